@@ -1,0 +1,79 @@
+"""DMoN: a graph network that assigns nodes to communities (the paper's Eq 3)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdmon.graphs import Graph, Snapshot, as_snapshot
+
+Parameters = Any
+
+# Accelerators otherwise multiply in 10 bits or fewer, an error as large as modularity's own noise.
+PRECISION = jax.lax.Precision.HIGHEST
+
+
+def _mix(values: Array, weights: Array) -> Array:
+    """[nodes, inputs, *variants] by [outputs, inputs], the order whose gradient is fast on a CPU."""
+    return jnp.einsum("ni...,oi->no...", values, weights, precision=PRECISION)
+
+
+def _selu(x: Array) -> Array:
+    """`nn.selu` with exp - 1 for expm1, which takes twice as long on a CPU."""
+    negative = 1.6732632423543772 * (jnp.exp(jnp.where(x > 0, 0, x)) - 1)
+    return 1.0507009873554805 * jnp.where(x > 0, x, negative)
+
+
+class Convolution(nn.Module):
+    """SELU(ÃXW + XW' + b)."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, snapshot: Snapshot, values: Array, smoothed: Array | None = None) -> Array:
+        shape = (self.width, values.shape[1])
+        neighbours = self.param("neighbours", nn.initializers.xavier_uniform(), shape)
+        own = self.param("own", nn.initializers.xavier_uniform(), shape)
+        bias = self.param("bias", nn.initializers.zeros, (1, self.width))
+
+        def per_variant(array: Array) -> Array:
+            return jnp.expand_dims(array, range(array.ndim, snapshot.degree.ndim + 1))
+
+        if smoothed is None:  # mixing first leaves fewer columns to move along the edges
+            heard = snapshot.propagate(per_variant(_mix(values, neighbours)))
+        else:
+            heard = _mix(smoothed, neighbours)
+        return _selu(heard + per_variant(_mix(values, own)) + per_variant(bias))
+
+
+class DMoN(nn.Module):
+    """Maps a jraph graph to a soft assignment of its nodes to `k` communities."""
+
+    k: int = 4
+    hidden: Sequence[int] = ()
+    dropout: float = 0.5
+
+    def __call__(self, graph: Graph, train: bool = False) -> Array:
+        return nn.softmax(self.logits(graph, train), axis=1)
+
+    @nn.compact
+    def logits(self, graph: Graph, train: bool = False) -> Array:
+        snapshot = as_snapshot(graph)
+        values, smoothed = snapshot.attributes, snapshot.smoothed
+        for depth, width in enumerate((*self.hidden, self.k)):
+            values = Convolution(width, name=f"layer_{depth}")(snapshot, values, smoothed)
+            smoothed = None
+        return nn.Dropout(self.dropout, deterministic=not train)(values)
+
+
+def attribute_basis(parameters: Parameters) -> tuple[Array, Parameters]:
+    """An orthonormal basis B of all that the model sees of the attributes, and parameters that
+    give on X @ B what the original ones give on X."""
+    layers = parameters["params"]
+    first = layers["layer_0"]
+    basis, reduced = jnp.linalg.qr(jnp.concatenate([first["neighbours"], first["own"]]).T)
+    neighbours, own = jnp.split(reduced.T, 2)
+    return basis, {"params": {**layers, "layer_0": {**first, "neighbours": neighbours, "own": own}}}

@@ -1,0 +1,106 @@
+"""Loops over edges, for wide rows on a CPU, where a scatter would first copy edges x width numbers.
+
+XLA compiles these to the vector code that one would write in C, on three conditions: rows are
+slices of a flat array, an update reads and writes the same slice, and the loop is one kernel.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxdmon.graphs.edges import Edges
+
+# LLVM unrolls narrower rows into scalar code, which a scatter beats.
+NARROWEST_ROW = 32
+# Sums restart every block, or float32 would lose the small terms of a long list.
+BLOCK = 256
+# A loop stores its whole state at every turn, which costs as much as one edge of a sum.
+EDGES_PER_TURN = 4
+
+Kernel = Callable[[Edges, Array], Array]
+
+
+def _one_kernel(loop: Kernel) -> Kernel:
+    """Ask XLA to compile `loop` whole. Left alone, it dispatches each operation of each edge."""
+
+    @jax.jit
+    def call(edges: Edges, values: Array) -> Array:
+        # Flattened in here, the operations that make `values` keep their axes, and vectorise.
+        return loop(edges, values.ravel())
+
+    @jax.jit
+    def kernel(edges: Edges, values: Array) -> Array:
+        start, stop = (jnp.broadcast_to(end, values.shape[1:]).ravel() for end in edges.window)
+        result = call(edges._replace(start=start, stop=stop), values)
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+    return kernel
+
+
+def _slice(flat: Array, offset: Array, size: int) -> Array:
+    return lax.dynamic_slice(flat, (offset,), (size,), allow_negative_indices=False)
+
+
+def _edge(edges: Edges, index: Array) -> tuple[Array, Array, Array | int]:
+    """Where an edge's two rows begin, and its weight."""
+    sender, receiver = (
+        _slice(ends, index, 1)[0].astype(jnp.uint32) * edges.start.size
+        for ends in (edges.senders, edges.receivers)
+    )
+    return sender, receiver, 1 if edges.weights is None else _slice(edges.weights, index, 1)[0]
+
+
+def _by_block(edges: Edges, add_block: Callable[..., Array], total: Array) -> Array:
+    """Call `add_block(begin, end, present, total)` on runs of edges that no window cuts."""
+    last = edges.stop.max()
+
+    def advance(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        begin, total = state
+        cut = jnp.where(begin < edges.start, edges.start, edges.stop)
+        end = jnp.minimum(jnp.where(begin < cut, cut, last).min(), begin + BLOCK)
+        present = ((edges.start <= begin) & (begin < edges.stop)).astype(total.dtype)
+        return end, add_block(begin.astype(jnp.uint32), end.astype(jnp.uint32), present, total)
+
+    return lax.while_loop(lambda state: state[0] < last, advance, (edges.start.min(), total))[1]
+
+
+@_one_kernel
+def product(edges: Edges, rows: Array) -> Array:
+    width = edges.start.size
+
+    def add_block(begin: Array, end: Array, present: Array, total: Array) -> Array:
+        def add_edge(index: Array, total: Array) -> Array:
+            sender, receiver, weight = _edge(edges, index)
+            for source, target in ((sender, receiver), (receiver, sender)):
+                row = _slice(total, target, width) + weight * present * _slice(rows, source, width)
+                total = lax.dynamic_update_slice(
+                    total, row, (target,), allow_negative_indices=False
+                )
+            return total
+
+        return lax.fori_loop(begin, end, add_edge, total)
+
+    return _by_block(edges, add_block, jnp.zeros_like(rows))
+
+
+@_one_kernel
+def agreement(edges: Edges, rows: Array) -> Array:
+    width = edges.start.size
+    zero = jnp.zeros(width, rows.dtype)
+
+    def add_block(begin: Array, end: Array, present: Array, total: Array) -> Array:
+        def add_edges(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            first, block = state
+            for index in (first + offset for offset in range(EDGES_PER_TURN)):
+                sender, receiver, weight = _edge(edges, index)
+                pair = _slice(rows, sender, width) * _slice(rows, receiver, width)
+                block += (index < end).astype(rows.dtype) * weight * pair
+            return first + EDGES_PER_TURN, block
+
+        _, block = lax.while_loop(lambda state: state[0] < end, add_edges, (begin, zero))
+        return total + present * block
+
+    return _by_block(edges, add_block, zero)

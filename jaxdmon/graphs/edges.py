@@ -1,0 +1,32 @@
+"""An undirected edge list, of which one graph or several may each use a window."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+
+class Edges(NamedTuple):
+    """Each edge is listed once. Parallel edges add up, and a loop adds twice its weight to A[u, u].
+
+    The graph is made of positions `start` to `stop`. When these are vectors, the list holds
+    several variants of a graph on the same nodes, and node values gain a last axis over them.
+    """
+
+    senders: Array
+    receivers: Array
+    weights: Array | None
+    start: Array
+    stop: Array
+
+    @property
+    def window(self) -> tuple[Array, Array]:
+        return self.start, self.stop
+
+    def weigh(self, rows: Array) -> Array:
+        """Multiply a row per edge by the edge's weight, which is 0 outside the window."""
+        column = (-1,) + (1,) * (rows.ndim - 1)
+        position = jnp.arange(len(self.senders)).reshape(column)
+        if self.weights is not None:
+            rows = rows * self.weights.reshape(column)
+        return jnp.where((self.start <= position) & (position < self.stop), rows, 0)

@@ -1,0 +1,134 @@
+"""Products with the adjacency matrix, in time and memory linear in nodes plus edges."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
+
+from jaxdmon.graphs import cpu_loops
+from jaxdmon.graphs.cpu_loops import Kernel
+from jaxdmon.graphs.edges import Edges
+
+
+def lookup(table: Array, index: Array) -> Array:
+    """`table[index]` without the cost of bounds checks."""
+    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _add_rows(total: Array, nodes: Array, rows: Array) -> Array:
+    return total.at[nodes].add(rows, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _scatter_product(edges: Edges, values: Array) -> Array:
+    total = jnp.zeros_like(values)
+    for source, target in ((edges.senders, edges.receivers), (edges.receivers, edges.senders)):
+        total = _add_rows(total, target, edges.weigh(lookup(values, source)))
+    return total
+
+
+def _gather_agreement(edges: Edges, values: Array) -> Array:
+    return edges.weigh(lookup(values, edges.senders) * lookup(values, edges.receivers)).sum(0)
+
+
+def _for_this_device(loop: Kernel, parallel: Kernel) -> Kernel:
+    """Loop over wide rows on a CPU. Narrow rows, accelerators and `vmap` get the parallel form."""
+
+    @custom_vmap
+    def wide(edges: Edges, values: Array) -> Array:
+        def looped(edges: Edges, values: Array) -> Array:
+            return loop(edges, values).reshape(jax.eval_shape(parallel, edges, values).shape)
+
+        return lax.platform_dependent(edges, values, cpu=looped, default=parallel)
+
+    @wide.def_vmap
+    def _(_size: int, batched: list[object], edges: Edges, values: Array) -> tuple[Array, bool]:
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
+        return jax.vmap(parallel, axes)(edges, values), True
+
+    def kernel(edges: Edges, values: Array) -> Array:
+        is_wide = math.prod(values.shape[1:]) >= cpu_loops.NARROWEST_ROW
+        return (wide if is_wide and len(edges.senders) else parallel)(edges, values)
+
+    return kernel
+
+
+_product = _for_this_device(cpu_loops.product, _scatter_product)
+_agreement = _for_this_device(cpu_loops.agreement, _gather_agreement)
+
+
+def _edge_cotangent(edges: Edges, left: Array, right: Array) -> Edges:
+    """The gradient of Σ left · (A right) with respect to the weights."""
+    gradient = None
+    if edges.weights is not None:
+        pairs = lookup(left, edges.senders) * lookup(right, edges.receivers)
+        pairs += lookup(left, edges.receivers) * lookup(right, edges.senders)
+        gradient = edges._replace(weights=None).weigh(pairs).sum(tuple(range(1, pairs.ndim)))
+    return Edges(None, None, gradient, None, None)  # type: ignore[arg-type]
+
+
+def _with_gradient(forward: Callable, backward: Callable) -> Callable[[Kernel], Kernel]:
+    def attach(kernel: Kernel) -> Kernel:
+        differentiable = jax.custom_vjp(kernel)
+        differentiable.defvjp(forward, backward)
+        return differentiable
+
+    return attach
+
+
+def _product_forward(edges: Edges, values: Array) -> tuple[Array, tuple[Edges, Array]]:
+    return product(edges, values), (edges, values)
+
+
+def _product_backward(saved: tuple[Edges, Array], upstream: Array) -> tuple[Edges, Array]:
+    edges, values = saved
+    return _edge_cotangent(edges, upstream, values), product(edges, upstream)
+
+
+@_with_gradient(_product_forward, _product_backward)
+def product(edges: Edges, values: Array) -> Array:
+    """A @ values. A is symmetric, so the gradient is the same product."""
+    return _product(edges, values)
+
+
+def _quadratic_forward(edges: Edges, values: Array) -> tuple[Array, tuple[Edges, Array, Array]]:
+    spread = product(edges, values)
+    return (values * spread).sum(0), (edges, values, spread)
+
+
+def _quadratic_backward(saved: tuple[Edges, Array, Array], upstream: Array) -> tuple[Edges, Array]:
+    edges, values, spread = saved
+    return _edge_cotangent(edges, upstream * values, values), 2 * upstream * spread
+
+
+@_with_gradient(_quadratic_forward, _quadratic_backward)
+def quadratic(edges: Edges, values: Array) -> Array:
+    """The diagonal of valuesᵀ A values. One product serves both its value and its gradient."""
+    return 2 * _agreement(edges, values)
+
+
+def degrees(edges: Edges, nodes: int) -> Array:
+    return product(edges, jnp.ones((nodes, *edges.start.shape)))
+
+
+def prefix_degrees(edges: Edges, nodes: int, cuts: Array) -> Array:
+    """[cuts, nodes]: degrees from the edges before each of the `cuts`, in one pass.
+
+    The degrees of any window between two cuts are then a difference of two rows.
+    """
+    ordered, method = jnp.sort(cuts), search_method(len(cuts))
+    segment = jnp.searchsorted(ordered, jnp.arange(len(edges.senders)), "right", method=method)
+    weights = jnp.ones(segment.shape) if edges.weights is None else edges.weights
+    counts = jnp.zeros((len(cuts) + 1) * nodes)
+    for ends in (edges.senders, edges.receivers):
+        counts = _add_rows(counts, segment * nodes + ends, weights)
+    rows = counts.reshape(-1, nodes)
+    running = lax.scan(lambda total, row: (total + row,) * 2, jnp.zeros(nodes), rows)[1]
+    return lookup(running, jnp.searchsorted(ordered, cuts, "left", method=method))
+
+
+def search_method(length: int) -> str:
+    """The fastest way for `jnp.searchsorted` to look through a table of this length."""
+    return "compare_all" if length <= 32 else "scan_unrolled"

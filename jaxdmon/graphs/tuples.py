@@ -1,0 +1,108 @@
+"""jraph graphs: making, padding, batching and reading them. The one module that imports jraph."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jax.typing import ArrayLike
+from jraph import GraphsTuple
+
+from jaxdmon.checks import require
+from jaxdmon.graphs import sparse
+from jaxdmon.graphs.edges import Edges
+from jaxdmon.graphs.snapshot import Snapshot
+
+Graph = GraphsTuple | Snapshot
+
+
+def make_graph(
+    senders: ArrayLike,
+    receivers: ArrayLike,
+    attributes: ArrayLike,
+    weights: ArrayLike | None = None,
+) -> GraphsTuple:
+    """An undirected graph from a list that has each edge once, and a row of attributes per node."""
+    attributes = np.asarray(attributes, np.float32)
+    senders, receivers = np.asarray(senders), np.asarray(receivers)
+    weights = np.ones(senders.shape) if weights is None else np.asarray(weights)
+    require(attributes.ndim == 2, "attributes must be a matrix with a row per node")
+    require(np.isfinite(attributes).all(), "attributes must be finite")
+    require(
+        senders.ndim == 1 and senders.shape == receivers.shape == weights.shape,
+        "senders, receivers and weights must be lists of one length",
+    )
+    require(((weights >= 0) & np.isfinite(weights)).all(), "weights must be finite and at least 0")
+    ends = np.stack([senders, receivers])
+    require(
+        ((ends >= 0) & (ends < len(attributes)) & (ends % 1 == 0)).all(),
+        f"senders and receivers must be node numbers from 0 to {len(attributes) - 1}",
+    )
+    return GraphsTuple(
+        nodes=attributes,
+        edges=weights.astype(np.float32),
+        senders=senders.astype(np.int32),
+        receivers=receivers.astype(np.int32),
+        globals=None,
+        n_node=np.array([len(attributes)], np.int32),
+        n_edge=np.array([len(senders)], np.int32),
+    )
+
+
+def batch(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
+    """Several graphs side by side in one tuple. Each keeps its own modularity and loss."""
+    return jraph.batch_np([jax.device_get(graph) for graph in graphs])
+
+
+def pad(graph: GraphsTuple, nodes: int | None = None, edges: int | None = None) -> GraphsTuple:
+    """Append a padding graph, by default up to powers of two, so that few shapes are compiled."""
+    nodes = 1 << len(graph.nodes).bit_length() if nodes is None else nodes
+    edges = 1 << len(graph.senders).bit_length() if edges is None else edges
+    require(
+        nodes > len(graph.nodes) and edges >= len(graph.senders),
+        f"padding needs room for {len(graph.nodes) + 1} nodes and {len(graph.senders)} edges",
+    )
+    return jraph.pad_with_graphs(graph, nodes, edges, len(graph.n_node) + 1)
+
+
+def stack(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
+    """A series of graphs of any sizes as one tuple with a leading time axis, ready for training."""
+    require(len(graphs) > 0, "a series needs at least one graph")
+    graphs = [graph._replace(globals=None) for graph in graphs]
+    shapes = {(len(graph.nodes), len(graph.senders)) for graph in graphs}
+    if len(shapes) > 1:
+        nodes, edges = np.max(list(shapes), axis=0).tolist()
+        graphs = [pad(graph, 1 << nodes.bit_length(), 1 << edges.bit_length()) for graph in graphs]
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *graphs)
+
+
+def as_snapshot(graph: Graph) -> Snapshot:
+    """Read a jraph graph: `nodes` are attributes, and `edges` are weights or None."""
+    if isinstance(graph, Snapshot):
+        return graph
+    count = len(graph.senders)
+    edges = Edges(
+        jnp.asarray(graph.senders, jnp.int32),
+        jnp.asarray(graph.receivers, jnp.int32),
+        None if graph.edges is None else jnp.asarray(graph.edges, float).reshape(count),
+        jnp.int32(0),
+        jnp.int32(count),
+    )
+    attributes = jnp.asarray(graph.nodes, float)
+    n_node = jnp.asarray(graph.n_node) if len(graph.n_node) > 1 else None
+    return Snapshot(attributes, edges, sparse.degrees(edges, len(attributes)), n_node)
+
+
+def as_tuple(snapshot: Snapshot) -> GraphsTuple:
+    """A single snapshot as a jraph graph, in which unused edge slots have weight 0."""
+    edges = snapshot.edges
+    return GraphsTuple(
+        nodes=snapshot.attributes,
+        edges=edges.weigh(jnp.ones(len(edges.senders))),
+        senders=edges.senders,
+        receivers=edges.receivers,
+        globals=None,
+        n_node=snapshot.sizes,
+        n_edge=jnp.array([len(edges.senders)]),
+    )
