@@ -1,0 +1,5 @@
+"""Control charts."""
+
+from jaxdmon.charts.control import CUSUM, EWMA, Chart, ChartState, Point, Shewhart
+
+__all__ = ["CUSUM", "EWMA", "Chart", "ChartState", "Point", "Shewhart"]

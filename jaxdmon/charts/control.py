@@ -1,0 +1,171 @@
+"""Control charts, as `init` and `step` over a state, so one step serves a series and a stream."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxdmon.checks import flag, number, require, settle
+
+
+class ChartState(NamedTuple):
+    centre: Array
+    spread: Array
+    steps: Array  # values seen so far
+    memory: Array  # [2, ...]: what the chart has accumulated, in deviations
+
+
+class Point(NamedTuple):
+    """What a chart draws for a step."""
+
+    value: Array
+    lower: Array
+    upper: Array
+    alarm: Array
+
+
+class Chart(ABC):
+    """A two-sided chart. Time is the first axis of a series, and other axes are parallel charts."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def remember(self, memory: Array, score: Array) -> Array:
+        """The memory after one more standardised value."""
+
+    @abstractmethod
+    def limit(self, steps: Array) -> Array | float:
+        """How far, in deviations, the plotted value may be from the centre."""
+
+    def plotted(self, memory: Array) -> Array:
+        return memory[0]
+
+    def init(self, centre: ArrayLike, spread: ArrayLike) -> ChartState:
+        """Start from a known mean and standard deviation."""
+        centre, spread = jnp.broadcast_arrays(
+            jnp.asarray(centre, float), jnp.asarray(spread, float)
+        )
+        if not isinstance(spread, jax.core.Tracer):
+            require((spread > 0).all(), "the baseline does not vary, so it gives no control limits")
+        return ChartState(centre, spread, jnp.zeros_like(centre), jnp.zeros((2, *centre.shape)))
+
+    def fit(self, baseline: ArrayLike) -> ChartState:
+        """Start from the mean and sample deviation of a baseline, skipping missing values."""
+        values = jnp.asarray(baseline, float)
+        known = jnp.isfinite(values)
+        if not isinstance(known, jax.core.Tracer):
+            require(known.sum(0).min() >= 2, "a baseline needs at least 2 values")
+            if missing := int((~known).sum()):
+                warnings.warn(f"skipped {missing} missing baseline values", stacklevel=2)
+        # Measured from one of its own values, a constant baseline has a spread of exactly 0.
+        anchor = values.max(0, where=known, initial=-jnp.inf)
+        offsets = values - anchor
+        return self.init(anchor + offsets.mean(0, where=known), offsets.std(0, ddof=1, where=known))
+
+    @partial(jax.jit, static_argnums=0)
+    def step(self, state: ChartState, value: ArrayLike) -> tuple[ChartState, Point]:
+        """Take one value. A missing one (NaN) leaves the chart where it was, and never alarms."""
+        state = _widen(state, jnp.shape(value))
+        known, change = jnp.isfinite(value), value - state.centre
+        remembered = self.remember(state.memory, jnp.where(change == 0, 0, change / state.spread))
+        memory, steps = jnp.where(known, remembered, state.memory), state.steps + known
+        plotted, limit = self.plotted(memory), self.limit(jnp.maximum(steps, 1))
+        drawn = (state.centre + state.spread * score for score in (plotted, -limit, limit))
+        point = Point._make([*drawn, known & (jnp.abs(plotted) > limit)])
+        return state._replace(steps=steps, memory=memory), point
+
+    @partial(jax.jit, static_argnums=0)
+    def _scan(self, state: ChartState, values: Array) -> tuple[ChartState, Point]:
+        return jax.lax.scan(self.step, _widen(state, values.shape[1:]), values)
+
+    def run(self, state: ChartState, values: ArrayLike) -> tuple[ChartState, Point]:
+        """Take a whole series."""
+        return self._scan(state, jnp.asarray(values, float))
+
+    @partial(jax.jit, static_argnums=0)
+    def over_phases(self, baseline: ArrayLike, monitored: ArrayLike) -> tuple[Point, Point]:
+        """The chart of each phase, both from the baseline's centre and with its limits."""
+        state = self.fit(baseline)
+        return self.run(state, baseline)[1], self.run(state, monitored)[1]
+
+
+def _widen(state: ChartState, shape: tuple[int, ...]) -> ChartState:
+    """Let one baseline serve many parallel series."""
+    shape = jnp.broadcast_shapes(state.centre.shape, shape)
+    *others, memory = state
+    memory = jnp.stack([jnp.broadcast_to(side, shape) for side in memory])
+    return ChartState._make([*(jnp.broadcast_to(field, shape) for field in others), memory])
+
+
+@dataclass(frozen=True)
+class EWMA(Chart):
+    """The exponentially weighted moving average, with the limits of the paper's Eq 7 and 8."""
+
+    name: ClassVar[str] = "ewma"
+    alpha: float = 0.2
+    width: float = 3.0
+    fixed_limits: bool = False  # the limits that Eq 8 tends to, from the first step
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            alpha=number("chart.alpha", self.alpha, 0, 1, "(]"),
+            width=number("chart.width", self.width, 0, ends="(]"),
+            fixed_limits=flag("chart.fixed_limits", self.fixed_limits),
+        )
+
+    def remember(self, memory: Array, score: Array) -> Array:
+        return self.alpha * score + (1 - self.alpha) * memory
+
+    def limit(self, steps: Array) -> Array:
+        settled = 1 if self.fixed_limits else -jnp.expm1(2 * steps * jnp.log1p(-self.alpha))
+        return self.width * jnp.sqrt(self.alpha / (2 - self.alpha) * settled)
+
+
+@dataclass(frozen=True)
+class Shewhart(Chart):
+    """Each value by itself."""
+
+    name: ClassVar[str] = "shewhart"
+    width: float = 3.0
+
+    def __post_init__(self) -> None:
+        settle(self, width=number("chart.width", self.width, 0, ends="(]"))
+
+    def remember(self, memory: Array, score: Array) -> Array:
+        return jnp.broadcast_to(score, memory.shape)
+
+    def limit(self, steps: Array) -> float:
+        return self.width
+
+
+@dataclass(frozen=True)
+class CUSUM(Chart):
+    """Sums of rises and of falls beyond `slack` (k) deviations, against `threshold` (h)."""
+
+    name: ClassVar[str] = "cusum"
+    slack: float = 0.5
+    threshold: float = 4.0
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            slack=number("chart.slack", self.slack, 0),
+            threshold=number("chart.threshold", self.threshold, 0, ends="(]"),
+        )
+
+    def remember(self, memory: Array, score: Array) -> Array:
+        return jnp.maximum(memory + jnp.stack([score, -score]) - self.slack, 0)
+
+    def plotted(self, memory: Array) -> Array:
+        rise, fall = memory
+        return jnp.where(rise >= fall, rise, -fall)
+
+    def limit(self, steps: Array) -> float:
+        return self.threshold
