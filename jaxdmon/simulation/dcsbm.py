@@ -1,0 +1,120 @@
+"""The attributed degree-corrected stochastic block model (the paper's Eq 9), sampled in O(edges).
+
+Independent Poisson counts for all node pairs are the same as one Poisson total whose edges each
+pick a pair of communities by its rate, and then a node in each by θ.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxdmon.checks import require
+from jaxdmon.graphs import Edges, GraphsTuple, Snapshot, as_tuple, sparse
+from jaxdmon.simulation.alias import AliasTable, alias_table
+from jaxdmon.simulation.poisson import poisson
+
+
+class Population(NamedTuple):
+    """All parameters of the model."""
+
+    labels: Array  # [nodes]: each node's community
+    theta: Array  # [nodes]: degree propensities, which sampling normalises per community
+    rates: Array  # [communities, communities]: symmetric Λ; a row sums to its community's degree
+    centres: Array  # [communities, attributes]
+    noise: Array | float = 1.0  # the deviation of attributes around their centre
+
+    def per_community(self, values: Array) -> Array:
+        return jax.ops.segment_sum(values, self.labels, self.rates.shape[-1])
+
+    def expected_degrees(self) -> Array:
+        share = self.theta / self.per_community(self.theta)[self.labels]
+        return share * self.rates.sum(-1)[self.labels]
+
+
+def power_law(key: Array, count: int, exponent: float, low: float, high: float) -> Array:
+    """Draws with density proportional to x^-exponent on [low, high]."""
+    uniform, span = jax.random.uniform(key, (count,)), math.log(high / low)
+    if exponent == 1:
+        return low * jnp.exp(uniform * span)
+    power = 1 - exponent
+    return low * jnp.exp(jnp.log1p(uniform * math.expm1(power * span)) / power)
+
+
+def capacity_for(expected_edges: float) -> int:
+    """Edge slots that a Poisson count with this mean overruns less than once in 10^14 draws."""
+    needed = math.ceil(expected_edges + 8 * math.sqrt(expected_edges) + 24)
+    step = max(32, 1 << needed.bit_length() >> 6)  # nearby means get one shape, and one program
+    return step * math.ceil(needed / step)
+
+
+def pair_table(population: Population, rates: Array) -> tuple[Array, Array]:
+    """The expected number of edges, and cumulative shares of the ordered pairs of communities.
+
+    Shares are whole numbers, so that a pair with rate 0 is never drawn.
+    """
+    inhabited = population.per_community(population.theta) > 0
+    rates = jnp.where(inhabited[:, None] & inhabited, rates, 0).ravel()
+    total = rates.sum()
+    shares = jnp.round(rates / jnp.maximum(total, 1e-30) * 2.0**31).astype(jnp.uint32)
+    return total / 2, jnp.cumsum(shares)
+
+
+def draw_endpoints(key: Array, pairs: Array, nodes: AliasTable, count: int) -> tuple[Array, Array]:
+    """Independent edges. The first of them are the same whatever the `count`."""
+    words = jax.random.bits(key, (count, 3), jnp.uint32)
+    target = lax.mulhi(words[:, 0], jnp.broadcast_to(pairs[-1], count))
+    pair = jnp.searchsorted(pairs[:-1], target, "right", method=sparse.search_method(len(pairs)))
+    communities = len(nodes.size)
+    sending, receiving = lax.div(pair, communities), lax.rem(pair, communities)
+    return nodes.draw(sending, words[:, 1]), nodes.draw(receiving, words[:, 2])
+
+
+def draw_attributes(key: Array, population: Population) -> Array:
+    means = sparse.lookup(population.centres, population.labels)
+    return means + population.noise * jax.random.normal(key, means.shape)
+
+
+def _check(population: Population) -> None:
+    labels, theta, rates, centres, _ = (np.asarray(field) for field in population)
+    k = len(rates)
+    require(rates.shape == (k, k) and np.allclose(rates, rates.T), "rates must be symmetric")
+    require(np.isfinite(rates).all() and (rates >= 0).all(), "rates must be finite and at least 0")
+    require(labels.ndim == 1 and labels.shape == theta.shape, "each node needs a label and a theta")
+    require(np.isfinite(theta).all() and (theta >= 0).all(), "theta must be finite and at least 0")
+    require(np.isin(labels, range(k)).all(), f"labels must be whole numbers from 0 to {k - 1}")
+    require(centres.ndim == 2 and len(centres) == k, "centres must have a row per community")
+
+
+@jax.jit(static_argnames="capacity")
+def _sample(key: Array, population: Population, capacity: int) -> tuple[GraphsTuple, Array]:
+    count_key, edge_key, attribute_key = jax.random.split(key, 3)
+    nodes = alias_table(population.labels, population.theta, len(population.rates))
+    expected, pairs = pair_table(population, population.rates)
+    count = poisson(count_key, expected)
+    edges = Edges(*draw_endpoints(edge_key, pairs, nodes, capacity), None, jnp.int32(0), count)
+    attributes = draw_attributes(attribute_key, population)
+    graph = as_tuple(Snapshot(attributes, edges, sparse.degrees(edges, len(attributes))))
+    return graph._replace(edges=jnp.where(count > capacity, jnp.nan, graph.edges)), count
+
+
+def sample_graph(key: Array, population: Population, capacity: int | None = None) -> GraphsTuple:
+    """One snapshot: a multigraph with loops, in `capacity` edge slots, the unused of weight 0.
+
+    `capacity` is needed only when the rates are traced. If the edges do not fit, this raises, or
+    under `jit` and `vmap`, where nothing can, makes every weight NaN.
+    """
+    if not any(isinstance(field, jax.core.Tracer) for field in population):
+        _check(population)
+    if capacity is None:
+        require(not isinstance(population.rates, jax.core.Tracer), "traced rates need a capacity")
+        capacity = capacity_for(float(np.sum(population.rates)) / 2)
+    labels, *others = population
+    arrays = Population(jnp.asarray(labels, jnp.int32), *(jnp.asarray(x, float) for x in others))
+    graph, count = _sample(key, arrays, capacity)
+    if not isinstance(count, jax.core.Tracer):
+        require(count <= capacity, f"the graph has {count} edges: capacity {capacity} is too small")
+    return graph

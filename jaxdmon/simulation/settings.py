@@ -1,0 +1,74 @@
+"""A cell: every setting that decides a row of results."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from jaxdmon.charts import CUSUM, EWMA, Chart, Shewhart
+from jaxdmon.checks import one_of, require, require_known, settle, whole
+from jaxdmon.detection import Paper
+from jaxdmon.simulation.network import Network
+from jaxdmon.simulation.scenarios import SCENARIOS, Scenario
+
+# The settings that are chosen by name: their base class, and the choices.
+GROUPS: dict[str, tuple[type, tuple[Any, ...]]] = {
+    "method": (Paper, (Paper,)),
+    "chart": (Chart, (EWMA, Shewhart, CUSUM)),
+    "scenario": (Scenario, SCENARIOS),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    method: Paper = field(default_factory=Paper)
+    chart: Chart = field(default_factory=EWMA)
+    graph: Network = field(default_factory=Network)
+    scenario: Scenario = field(default_factory=Scenario)
+    baseline: int = 50
+    monitored: int = 50
+    replications: int = 100
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            baseline=whole("baseline", self.baseline, 2, 100_000),
+            monitored=whole("monitored", self.monitored, 1, 100_000),
+            replications=whole("replications", self.replications, 1, 1_000_000),
+            seed=whole("seed", self.seed, 0, 2**32 - 1),
+        )
+        self.scenario.check(self.graph)
+
+    def flat(self) -> dict[str, Any]:
+        """The settings under the keys that the command takes, such as `chart` and `chart.alpha`."""
+        flat = {}
+        for key, value in vars(self).items():
+            if key in GROUPS:
+                # A subclass without a name of its own must not pass for its parent.
+                flat[key] = vars(type(value)).get("name", type(value).__name__)
+            if dataclasses.is_dataclass(value):
+                flat |= {f"{key}.{name}": item for name, item in vars(value).items()}
+            else:
+                flat[key] = value
+        return flat
+
+
+def make_cell(settings: Mapping[str, Any]) -> Cell:
+    """A cell from flat settings. A group is given by name or as an object."""
+    parts = vars(Cell()) | {key: value for key, value in settings.items() if "." not in key}
+    for group, (base, choices) in GROUPS.items():
+        if not isinstance(parts[group], base):
+            by_name = {choice.name: choice for choice in choices}
+            parts[group] = by_name[one_of(group, parts[group], by_name)]()
+    require(isinstance(parts["graph"], Network), "graph must be a Network: or set graph.nodes, ...")
+    groups = [*GROUPS, "graph"]
+    inner = [f"{group}.{name}" for group in groups for name in vars(parts[group])]
+    require_known(settings, [*(item.name for item in dataclasses.fields(Cell)), *inner])
+    for group in groups:
+        prefix = f"{group}."
+        changes = {
+            key.removeprefix(prefix): settings[key] for key in settings if key.startswith(prefix)
+        }
+        parts[group] = dataclasses.replace(parts[group], **changes)
+    return Cell(**parts)
