@@ -1,0 +1,3 @@
+name: cusum
+slack: 0.5      # k, in deviations
+threshold: 4.0  # h, in deviations

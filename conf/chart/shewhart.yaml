@@ -1,0 +1,2 @@
+name: shewhart
+width: 3.0  # in deviations

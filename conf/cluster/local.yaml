@@ -1,0 +1,4 @@
+# The jobs of a cluster, as processes on this machine.
+name: local
+jobs: 4
+timeout_min: 1440

@@ -1,0 +1,13 @@
+nodes: 1000
+communities: 4
+sizes: null           # relative sizes, such as [1,1,2,4]; equal by default
+lambda_in: 18.0
+lambda_out: 2.0
+rates: null           # a whole symmetric matrix, in place of the two above
+mean_degree: 30.0     # of the baseline. It fixes the number of edges per unit of lambda
+theta_exponent: 2.0   # degree propensities have density theta^-exponent on [min, max]
+theta_min: 4.0
+theta_max: 64.0
+attributes: 64
+centre_variance: 3.0
+noise: 1.0            # the deviation of attributes around their centre

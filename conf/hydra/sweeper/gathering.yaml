@@ -1,0 +1,2 @@
+_target_: hydra_plugins.jaxdmon_plugins.GatheringSweeper
+params: null

@@ -1,0 +1,3 @@
+name: new_community
+keep_degrees: false  # true: every node keeps its expected degree
+growth: 0.25         # new nodes, as a share of the old

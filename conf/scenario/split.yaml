@@ -1,0 +1,2 @@
+name: split
+keep_degrees: false  # true: every node keeps its expected degree

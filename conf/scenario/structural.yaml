@@ -1,0 +1,3 @@
+name: structural
+lambda_in: 17.0
+lambda_out: 3.0

@@ -1,0 +1,77 @@
+"""Hydra plugins: a sweeper that hands over all jobs at once, and the path to the named studies."""
+
+from collections import defaultdict
+from typing import Any
+
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, RunMode, TaskFunction
+from omegaconf import DictConfig, OmegaConf
+
+from jaxdmon.checks import combinations, require
+from jaxdmon.cli.simulate import Job, as_job, config_folder
+
+
+class NamedStudies(SearchPathPlugin):
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        ours = f"{config_folder('conf')}"
+        # Hydra loads plugins into every application, and the others must not see these.
+        if any(entry.path.endswith(ours) for entry in search_path.get_path()):
+            search_path.append("jaxdmon", f"file://{config_folder('sweeps')}")
+
+
+class GatheringSweeper(Sweeper):
+    """Hydra's own sweeper composes each job anew, which takes longer than a whole grid runs.
+
+    This one composes once for each choice of config groups, and sets plain values on the result.
+    """
+
+    def __init__(self, params: dict[str, str] | None = None, **_: Any) -> None:
+        self.params = [f"{key}={value}" for key, value in (params or {}).items()]
+
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        self.loader, self.task_function, self.config = (
+            hydra_context.config_loader,
+            task_function,
+            config,
+        )
+
+    def sweep(self, arguments: list[str]) -> None:
+        require(
+            self.config.hydra.runtime.choices["hydra/launcher"] == "basic",
+            "a launcher would run each cell by itself: use cluster=slurm or cluster=local",
+        )
+        parsed = OverridesParser.create(self.loader).parse_overrides([*self.params, *arguments])
+        # The command line comes last, and so replaces a named study's sweep of the same key.
+        overrides = {override.get_key_element(): override for override in parsed}
+        fixed = [
+            item.input_line or "" for item in overrides.values() if not item.is_sweep_override()
+        ]
+        swept = {key: item for key, item in overrides.items() if item.is_sweep_override()}
+        for item in swept.values():
+            require(item.is_discrete_sweep(), f"{item.input_line} has no end: list its values")
+        self.task_function(self._jobs(fixed, swept))
+
+    def _jobs(self, fixed: list[str], swept: dict[str, Override]) -> list[Job]:
+        groups = [
+            key for key, item in swept.items() if self.loader.get_group_options(item.key_or_group)
+        ]
+        texts = {key: next(iter(item.sweep_string_iterator()), "") for key, item in swept.items()}
+        jobs, composed = [], defaultdict[tuple, DictConfig]()
+        for values in combinations({key: item.sweep_iterator() for key, item in swept.items()}):
+            choices = tuple((key, values.pop(key)) for key in groups)
+            if choices not in composed:
+                # Composing with each key's first value lets Hydra check that the key exists.
+                lines = [f"{key}={value}" for key, value in (texts | dict(choices)).items()]
+                name = self.config.hydra.job.config_name
+                composed[choices] = self.loader.load_configuration(name, fixed + lines, RunMode.RUN)
+            for key, value in values.items():
+                plain = Override._convert_value(value)
+                OmegaConf.update(composed[choices], swept[key].key_or_group, plain, merge=False)
+            jobs.append(as_job(composed[choices]))
+        return jobs

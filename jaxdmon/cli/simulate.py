@@ -1,0 +1,133 @@
+"""`jaxdmon simulate`, a Hydra application."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from jaxdmon.checks import InputError, require, require_known
+from jaxdmon.cli.process import tune_process
+
+MOST_PRINTED_ROWS = 20
+_FLAGS_WITH_VALUES = {
+    *("-cn", "--config-name", "-cd", "--config-dir", "-cp", "--config-path"),
+    *("-c", "--cfg", "-p", "--package", "-i", "--info"),
+}
+
+Job = dict[str, Any]
+
+
+def config_folder(name: str) -> Path:
+    """`conf` or `sweeps`: inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def as_job(config: DictConfig) -> Job:
+    return {
+        str(key): OmegaConf.to_container(value, resolve=True)
+        if OmegaConf.is_config(value)
+        else value
+        for key, value in config.items()
+        if key != "hydra"
+    }
+
+
+def flatten(job: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"chart": {"name": "ewma", "alpha": 0.2}}` as `{"chart": "ewma", "chart.alpha": 0.2}`."""
+    flat = {}
+    for key, value in job.items():
+        if isinstance(value, dict):
+            flat |= {
+                key if name == "name" else f"{key}.{name}": item for name, item in value.items()
+            }
+        else:
+            flat[key] = value
+    return flat
+
+
+def _take_shared(jobs: Sequence[Job], key: str) -> Any:
+    first, *others = (job.pop(key, None) for job in jobs)
+    require(all(other == first for other in others), f"{key} is the same for a whole study")
+    return first
+
+
+def _run(jobs: Sequence[Job], out: str | None) -> None:
+    tune_process()
+    from jaxdmon.report.tables import metric_table
+    from jaxdmon.simulation.hardware import Compute
+    from jaxdmon.simulation.settings import make_cell
+    from jaxdmon.study import Cluster, run_study
+    from jaxdmon.study.outputs import labelled_rows
+
+    configured, compute, cluster = (
+        _take_shared(jobs, key) for key in ("out", "compute", "cluster")
+    )
+    require_known(flatten({"compute": compute}), flatten({"compute": vars(Compute())}))
+    cells = [make_cell(flatten(job)) for job in jobs]
+    if out is None:
+        digest = hashlib.sha256(repr(cells).encode()).hexdigest()[:8]
+        out = f"runs/{digest}" if configured is None else str(configured)
+    if cluster:
+        cluster = Cluster(cluster.pop("name", None), cluster.pop("jobs", None), cluster)
+    study = run_study(cells, out, compute=Compute(**compute), cluster=cluster or None)
+    if len(study.cells) <= MOST_PRINTED_ROWS:
+        print(metric_table(labelled_rows(study)))
+    made = sorted(path.name for path in study.path.iterdir() if not path.name.startswith("."))
+    print(f"{study.path}: {', '.join(made)}")
+
+
+def _separate(arguments: Sequence[str]) -> tuple[list[str], str | None]:
+    """Hydra's arguments, and `out`, which Hydra's grammar would refuse or misread."""
+    flags, overrides, out = [], [], None
+    for previous, argument in zip(["", *arguments], arguments, strict=False):
+        if argument.startswith("-") or (previous in _FLAGS_WITH_VALUES and "=" not in argument) or previous in ("-cd", "--config-dir", "-cp", "--config-path"):
+            flags.append(argument)
+        elif given := re.fullmatch(r"\+{0,2}out=(.*)", argument, re.DOTALL):
+            require(out is None, "out is given twice")
+            out = given[1]
+        else:
+            overrides.append(argument)
+    require("--out" not in flags, "give the folder as out=DIR")
+    return [*overrides, *flags], out  # argparse takes overrides only in one run
+
+
+def _one_line(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = (error.missing_cfg_file or "").rpartition("/")
+        return f"{group} must be one of {', '.join(error.options)}, not {choice!r}"
+    if lines[0].startswith("Cannot find primary config"):
+        named = ", ".join(sorted(path.stem for path in config_folder("sweeps").glob("*.yaml")))
+        return f"{lines[0].partition('. Check')[0]}: the named studies are {named}"
+    if isinstance(error, YAMLError):
+        return " ".join(lines)
+    return lines[0]
+
+
+def simulate(arguments: Sequence[str]) -> None:
+    for_hydra, out = _separate(arguments)
+    jobs: list[Job] = []
+
+    @hydra.main(str(config_folder("conf")), "config", version_base="1.3")
+    def collect(config: DictConfig | list[Job]) -> None:
+        """A single run comes as a config, and a multirun as all of its jobs at once."""
+        jobs.extend([as_job(config)] if isinstance(config, DictConfig) else config)
+
+    sys.argv[1:] = for_hydra
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print and exit
+    try:
+        collect()
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise InputError(_one_line(error)) from None
+    if jobs:
+        _run(jobs, out)
