@@ -74,20 +74,20 @@ def settle(settings: object, **checked: Any) -> None:
         object.__setattr__(settings, name, value)
 
 
-def require_known(keys: Iterable[str], known: Iterable[str]) -> None:
-    known = list(known)
-    for key in keys:
-        if key not in known:
-            inside = [name for name in known if name.endswith(f".{key}")]
-            close = inside or difflib.get_close_matches(key, known, 1, 0.8)
-            hint = f"did you mean {' or '.join(close)}?" if close else _siblings(key, known)
-            require(False, f"there is no setting {key} here: {hint}")
-
-
-def _siblings(key: str, known: list[str]) -> str:
+def unknown_key(key: str, known: Collection[str]) -> str:
     group = key.rpartition(".")[0]
     siblings = [name for name in known if name.rpartition(".")[0] == group]
-    return f"choose from {', '.join(siblings)}" if siblings else f"this {group} has no settings"
+    inside = [name for name in known if name.endswith(f".{key}")]
+    if close := inside or difflib.get_close_matches(key, known, 1, 0.85):
+        return f"there is no setting {key}: did you mean {' or '.join(close)}?"
+    hint = f"choose from {', '.join(siblings)}" if siblings else f"this {group} has none"
+    return f"there is no setting {key}: {hint}"
+
+
+def require_known(keys: Iterable[str], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            raise InputError(unknown_key(key, known))
 
 
 def combinations(sweep: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:

@@ -2,3 +2,4 @@
 name: local
 jobs: 4
 timeout_min: 1440
+gpus_per_node: null

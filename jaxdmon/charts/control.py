@@ -60,7 +60,7 @@ class Chart(ABC):
         values = jnp.asarray(baseline, float)
         known = jnp.isfinite(values)
         if not isinstance(known, jax.core.Tracer):
-            require(known.sum(0).min() >= 2, "a baseline needs at least 2 values")
+            require(values.ndim and known.sum(0).min() >= 2, "a baseline needs at least 2 values")
             if missing := int((~known).sum()):
                 warnings.warn(f"skipped {missing} missing baseline values", stacklevel=2)
         # Measured from one of its own values, a constant baseline has a spread of exactly 0.

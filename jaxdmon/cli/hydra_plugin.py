@@ -29,6 +29,8 @@ class GatheringSweeper(Sweeper):
     This one composes once for each choice of config groups, and sets plain values on the result.
     """
 
+    config: DictConfig
+
     def __init__(self, params: dict[str, str] | None = None, **_: Any) -> None:
         self.params = [f"{key}={value}" for key, value in (params or {}).items()]
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from jaxdmon.checks import InputError, require, require_known
+from jaxdmon.cli.hydra_errors import explain
 from jaxdmon.cli.process import tune_process
 
 MOST_PRINTED_ROWS = 20
@@ -44,7 +45,7 @@ def as_job(config: DictConfig) -> Job:
 
 def flatten(job: Mapping[str, Any]) -> dict[str, Any]:
     """`{"chart": {"name": "ewma", "alpha": 0.2}}` as `{"chart": "ewma", "chart.alpha": 0.2}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in job.items():
         if isinstance(value, dict):
             flat |= {
@@ -90,28 +91,16 @@ def _separate(arguments: Sequence[str]) -> tuple[list[str], str | None]:
     """Hydra's arguments, and `out`, which Hydra's grammar would refuse or misread."""
     flags, overrides, out = [], [], None
     for previous, argument in zip(["", *arguments], arguments, strict=False):
-        if argument.startswith("-") or (previous in _FLAGS_WITH_VALUES and "=" not in argument) or previous in ("-cd", "--config-dir", "-cp", "--config-path"):
+        if argument.startswith("-") or previous in _FLAGS_WITH_VALUES:
             flags.append(argument)
         elif given := re.fullmatch(r"\+{0,2}out=(.*)", argument, re.DOTALL):
             require(out is None, "out is given twice")
             out = given[1]
         else:
+            require("=" in argument or argument[:1] == "~", f"{argument!r} is not key=value")
             overrides.append(argument)
     require("--out" not in flags, "give the folder as out=DIR")
     return [*overrides, *flags], out  # argparse takes overrides only in one run
-
-
-def _one_line(error: Exception) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, choice = (error.missing_cfg_file or "").rpartition("/")
-        return f"{group} must be one of {', '.join(error.options)}, not {choice!r}"
-    if lines[0].startswith("Cannot find primary config"):
-        named = ", ".join(sorted(path.stem for path in config_folder("sweeps").glob("*.yaml")))
-        return f"{lines[0].partition('. Check')[0]}: the named studies are {named}"
-    if isinstance(error, YAMLError):
-        return " ".join(lines)
-    return lines[0]
 
 
 def simulate(arguments: Sequence[str]) -> None:
@@ -128,6 +117,6 @@ def simulate(arguments: Sequence[str]) -> None:
     try:
         collect()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        raise InputError(_one_line(error)) from None
+        raise InputError(explain(error, config_folder("sweeps"))) from None
     if jobs:
         _run(jobs, out)

@@ -17,7 +17,7 @@ PRECISION = jax.lax.Precision.HIGHEST
 
 
 def _mix(values: Array, weights: Array) -> Array:
-    """[nodes, inputs, *variants] by [outputs, inputs], the order whose gradient is fast on a CPU."""
+    """Weights are [outputs, inputs], the order whose gradient is fastest on a CPU."""
     return jnp.einsum("ni...,oi->no...", values, weights, precision=PRECISION)
 
 

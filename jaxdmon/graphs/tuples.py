@@ -1,20 +1,21 @@
 """jraph graphs: making, padding, batching and reading them. The one module that imports jraph."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
-from jax.typing import ArrayLike
 from jraph import GraphsTuple
+from numpy.typing import ArrayLike
 
 from jaxdmon.checks import require
 from jaxdmon.graphs import sparse
 from jaxdmon.graphs.edges import Edges
 from jaxdmon.graphs.snapshot import Snapshot
 
-Graph = GraphsTuple | Snapshot
+Graph: TypeAlias = GraphsTuple | Snapshot
 
 
 def make_graph(

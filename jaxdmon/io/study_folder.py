@@ -100,7 +100,7 @@ class StudyFolder:
         began = record["versions"]["jaxdmon"]
         require(
             record["complete"] or began == versions["jaxdmon"],
-            f"{self.path} was begun by jaxdmon {began}: finish it with that, or choose another folder",
+            f"{self.path} was begun by jaxdmon {began}: finish it with that version",
         )
 
     def _file(self, group: int, number: int) -> Path:

@@ -19,9 +19,17 @@ class AliasTable(NamedTuple):
     def draw(self, community: Array, word: Array) -> Array:
         """Turn 32 random bits into a node: word x size has the slot above and a coin below."""
         size = lookup(self.size, community).astype(jnp.uint32)
-        slot = lookup(self.first, community) + lax.mulhi(word, size).astype(jnp.int32)
+        slot = lookup(self.first, community) + scale_word(word, size).astype(jnp.int32)
         keep = (word * size) >> 1 < lookup(self.slots.ravel(), 3 * slot)
         return lookup(self.slots.ravel(), 3 * slot + jnp.where(keep, 1, 2)).astype(jnp.int32)
+
+
+def scale_word(word: Array, size: Array) -> Array:
+    """⌊word x size / 2^32⌋ in 32 bits. `lax.mulhi` fails to compile in a sharded program."""
+    word_high, word_low, size_high, size_low = word >> 16, word & 0xFFFF, size >> 16, size & 0xFFFF
+    first = word_high * size_low + (word_low * size_low >> 16)
+    second = word_low * size_high + (first & 0xFFFF)
+    return word_high * size_high + (first >> 16) + (second >> 16)
 
 
 def alias_table(labels: Array, theta: Array, communities: int) -> AliasTable:
@@ -37,7 +45,7 @@ def alias_table(labels: Array, theta: Array, communities: int) -> AliasTable:
     last = lookup(end, labels) - 1
 
     def fill(state: tuple[Array, Array, Array], slot: Array) -> tuple[tuple, Array]:
-        """The heaviest node tops up the lightest, until it is light itself and the next takes over."""
+        """The heaviest node tops up the lightest, until it is light and the next takes over."""
         low, high, spare = state
         closes, gives = low == high, spare >= 1
         own, chance = jnp.where(gives, low, high), jnp.where(gives, mass[low], spare)

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxdmon.checks import require
 from jaxdmon.graphs import Edges, GraphsTuple, Snapshot, as_tuple, sparse
-from jaxdmon.simulation.alias import AliasTable, alias_table
+from jaxdmon.simulation.alias import AliasTable, alias_table, scale_word
 from jaxdmon.simulation.poisson import poisson
 
 
@@ -66,7 +66,7 @@ def pair_table(population: Population, rates: Array) -> tuple[Array, Array]:
 def draw_endpoints(key: Array, pairs: Array, nodes: AliasTable, count: int) -> tuple[Array, Array]:
     """Independent edges. The first of them are the same whatever the `count`."""
     words = jax.random.bits(key, (count, 3), jnp.uint32)
-    target = lax.mulhi(words[:, 0], jnp.broadcast_to(pairs[-1], count))
+    target = scale_word(words[:, 0], pairs[-1])
     pair = jnp.searchsorted(pairs[:-1], target, "right", method=sparse.search_method(len(pairs)))
     communities = len(nodes.size)
     sending, receiving = lax.div(pair, communities), lax.rem(pair, communities)

@@ -9,7 +9,7 @@ RECOVERED_NMI = 0.98
 
 
 def normalised_mutual_information(confusion: np.ndarray) -> float:
-    """Of two partitions given by their table of counts, normalised by the mean of their entropies."""
+    """Of two partitions, from their table of counts, relative to their mean entropy."""
     joint = np.asarray(confusion, float) / np.sum(confusion, dtype=float)
     both, rows, columns = (-xlogy(p, p).sum() for p in (joint, joint.sum(1), joint.sum(0)))
     return 2 * (rows + columns - both) / (rows + columns) if rows + columns > 1e-12 else 1.0

@@ -8,9 +8,10 @@ from jax.experimental.compilation_cache import compilation_cache
 
 
 def enable_compilation_cache() -> None:
+    settings = jax.config.values
     if (
-        not jax.config.jax_enable_compilation_cache
-        or jax.config.jax_compilation_cache_dir is not None
+        not settings["jax_enable_compilation_cache"]
+        or settings["jax_compilation_cache_dir"] is not None
     ):
         return
     folder = platformdirs.user_cache_path("jaxdmon") / "compiled"

@@ -1,9 +1,12 @@
 """Sending a study to Slurm, in parts that each take a range of every cell's replications."""
 
 import logging
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from jaxdmon.checks import InputError, one_of, require, settle, whole
@@ -12,9 +15,8 @@ from jaxdmon.simulation.hardware import Compute
 from jaxdmon.simulation.sharing import Group
 from jaxdmon.study.work import Missing, compute_missing, count
 
-SECONDS_BETWEEN_LOOKS = 1
-# Asking the scheduler is slow, and a burden on everyone else who uses it.
-SECONDS_BETWEEN_QUESTIONS = 30
+# Each look asks the scheduler, which everyone on the cluster shares.
+SECONDS_BETWEEN_LOOKS = {"slurm": 10, "local": 0.5}
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,12 @@ def _split(groups: Sequence[Group], missing: Missing, jobs: int) -> dict[int, Mi
     return dict(sorted(parts.items()))
 
 
-def _executor(cluster: Cluster, folder: StudyFolder) -> Any:
+def _executor(cluster: Cluster, logs: Path) -> Any:
     import submitit
 
     logging.getLogger("submitit").setLevel(logging.ERROR)
-    # submitit and sbatch both fill in patterns that begin with a percent sign.
-    require("%" not in str(folder.path), "a cluster cannot write to a folder with % in its path")
     try:
-        executor = submitit.AutoExecutor(folder.path / "cluster", cluster=cluster.name)
+        executor = submitit.AutoExecutor(logs, cluster=cluster.name)
         given = {name: value for name, value in cluster.parameters.items() if value is not None}
         executor.update_parameters(**{"name": "jaxdmon", **given})
     except (RuntimeError, NameError, ValueError, AssertionError) as error:
@@ -54,7 +54,10 @@ def _executor(cluster: Cluster, folder: StudyFolder) -> Any:
 
 
 def check_cluster(cluster: Cluster, folder: StudyFolder) -> None:
-    _executor(cluster, folder)
+    # submitit and sbatch both fill in patterns that begin with a percent sign.
+    require("%" not in str(folder.path), "a cluster cannot write to a folder with % in its path")
+    with tempfile.TemporaryDirectory() as scratch:  # an executor makes its folder at once
+        _executor(cluster, Path(scratch))
 
 
 def _still_missing(folder: StudyFolder, part: Missing) -> Missing:
@@ -75,7 +78,10 @@ def compute_on_cluster(
     """Submit the parts that have work left, and wait. Returns the devices of one of them."""
     import submitit
 
-    parts, executor = _split(groups, missing, cluster.jobs), _executor(cluster, folder)
+    parts, executor = (
+        _split(groups, missing, cluster.jobs),
+        _executor(cluster, folder.path / "cluster"),
+    )
     try:
         with executor.batch():
             jobs = {
@@ -84,9 +90,9 @@ def compute_on_cluster(
             }
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
-    _wait(folder, jobs, parts, advance)
+    _wait(cluster, folder, jobs, parts, advance)
     lost = [
-        f"part {number} of {cluster.jobs} (job {jobs[number].job_id}, {count(part)} replications left)"
+        f"part {number} of {cluster.jobs} (job {jobs[number].job_id}, {count(part)} left)"
         for number, part in parts.items()
         if count(part)
     ]
@@ -103,23 +109,35 @@ def compute_on_cluster(
     }
 
 
+def _ended(cluster: Cluster, jobs: Mapping[int, Any]) -> set[int]:
+    if cluster.name == "local":
+        return {number for number, job in jobs.items() if job.done()}
+    # submitit would ask sacct, which a cluster without accounting never answers.
+    question = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    queue = subprocess.run(question, capture_output=True, text=True, check=False)
+    if queue.returncode:
+        return set()  # a busy scheduler says nothing about the jobs
+    return {number for number, job in jobs.items() if job.job_id not in queue.stdout.split()}
+
+
 def _wait(
-    folder: StudyFolder, jobs: dict[int, Any], parts: dict[int, Missing], advance: Callable
+    cluster: Cluster,
+    folder: StudyFolder,
+    jobs: Mapping[int, Any],
+    parts: dict[int, Missing],
+    advance: Callable[[int], object],
 ) -> None:
     """Wait for the jobs to end, and keep in `parts` what each has left."""
-    running, asked = dict(jobs), time.monotonic()
+    running = dict(jobs)
     try:
         while running:
-            time.sleep(SECONDS_BETWEEN_LOOKS)
-            ask = time.monotonic() - asked > SECONDS_BETWEEN_QUESTIONS
-            for number, job in list(running.items()):
-                if job.done(force_check=ask):
-                    del running[number]
-                if ask:  # one answer covers all jobs
-                    ask, asked = False, time.monotonic()
+            time.sleep(SECONDS_BETWEEN_LOOKS[cluster.name])
+            ended = _ended(cluster, running)
+            for number in running:
                 left = _still_missing(folder, parts[number])
                 advance(count(parts[number]) - count(left))
                 parts[number] = left
+            running = {number: job for number, job in running.items() if number not in ended}
     finally:
         for job in running.values():
             job.cancel(check=False)

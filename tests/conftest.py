@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Tests and the processes that they start share compiled programs, away from the user's cache.
+os.environ.setdefault("JAXDMON_TEST_CACHE", tempfile.mkdtemp(prefix="jaxdmon-tests-"))
+os.environ["XDG_CACHE_HOME"] = os.environ["JAXDMON_TEST_CACHE"]
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    from jaxdmon.study.cache import enable_compilation_cache
+
+    enable_compilation_cache()
+
+
+def pytest_unconfigure(config):
+    if not hasattr(config, "workerinput"):
+        import shutil
+
+        shutil.rmtree(os.environ["JAXDMON_TEST_CACHE"], ignore_errors=True)
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `jaxdmon` in an empty folder."""
+
+    def run(*arguments, check=True, wait=True, **environment):
+        line = [Path(sys.executable).with_name("jaxdmon"), *map(str, arguments)]
+        options = {"cwd": tmp_path, "env": os.environ | environment, "text": True}
+        if not wait:
+            return subprocess.Popen(line, stderr=subprocess.PIPE, **options)
+        finished = subprocess.run(line, capture_output=True, **options)
+        assert not check or finished.returncode == 0, finished.stderr
+        return finished
+
+    return run

@@ -1,0 +1,214 @@
+import csv
+import json
+import os
+import signal
+import sys
+import time
+
+import psutil
+import pytest
+import yaml
+from hydra import compose, initialize_config_dir
+
+from jaxdmon import Study, simulate
+from jaxdmon.cli import simulate as cli
+from jaxdmon.cli.main import main
+from jaxdmon.simulation.settings import GROUPS, Cell, make_cell
+from tests.support import SMALL, SMALL_ARGUMENTS, assert_same_traces, stored_files
+
+QUICK = [*SMALL_ARGUMENTS, "replications=3"]
+
+
+@pytest.fixture
+def call(monkeypatch, tmp_path):
+    """Runs `jaxdmon simulate` in this process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+    monkeypatch.setattr(cli, "tune_process", lambda: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["jaxdmon", "simulate", *arguments])
+        return main()
+
+    return run
+
+
+def summary(folder):
+    return list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
+
+
+def test_figure1_and_its_multirun_form_agree(command, call, tmp_path):
+    finished = command("simulate", "-cn", "figure1", *QUICK, "out=named")
+    assert "3/3" in finished.stderr
+    grid = ["scenario.lambda_in=range(10,19)", "scenario.lambda_out=range(2,11)"]
+    assert call("-m", "scenario=structural", *grid, *QUICK, "out=spelt") == 0
+    rows = summary(tmp_path / "named")
+    assert rows == summary(tmp_path / "spelt")
+    assert [(row["lambda_in"], row["lambda_out"]) for row in rows] == [
+        (str(inside), str(across)) for inside in range(10, 19) for across in range(2, 11)
+    ]
+    assert (tmp_path / "named/figure1.png").read_bytes().startswith(b"\x89PNG")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["named", "spelt"]
+
+
+def test_tables(call, tmp_path):
+    assert call("-cn", "tables", *QUICK, "out=o") == 0
+    scenarios = [row["scenario"] for row in summary(tmp_path / "o")]
+    assert scenarios == ["split", "merge", "new_community", "attribute_drift", "none"]
+    assert "Table 2" in (tmp_path / "o/tables.md").read_text()
+    alone = simulate(SMALL, scenario="merge", replications=3, progress=False)
+    assert_same_traces(Study(tmp_path / "o").traces(1), alone.traces())
+
+
+def test_any_key_can_be_swept(call, tmp_path):
+    sweeps = ["chart=ewma,shewhart", "chart.width=2,3.5", "graph.sizes=[1,1,1,1],[1,1,2,2]"]
+    assert call("-m", *sweeps, "seed=${baseline}", *QUICK, "out=o") == 0
+    rows = summary(tmp_path / "o")
+    assert len(rows) == 8
+    assert [rows[5][key] for key in ("chart", "chart.width", "graph.sizes")] == [
+        "shewhart",
+        "2",
+        "[1,1,2,2]",
+    ]
+    assert Study(tmp_path / "o").cells[5]["seed"] == 8
+
+
+def test_the_command_line_replaces_a_named_sweep(call, tmp_path):
+    overrides = ["scenario.lambda_in=17.7", "scenario.lambda_out=2.05"]
+    assert call(*QUICK, "-cn", "figure1", *overrides, "out=o") == 0
+    assert [(row["lambda_in"], row["lambda_out"]) for row in summary(tmp_path / "o")] == [
+        ("17.7", "2.05")
+    ]
+
+
+@pytest.mark.parametrize(
+    "out", ["josé", "run (1)", "runs/lr=1", "2024_01", "a,b", "${seed}", "null"]
+)
+def test_the_folder_is_taken_literally(call, tmp_path, out):
+    assert call(*QUICK, f"out={out}") == 0
+    assert {tmp_path / path for path in stored_files(tmp_path) if path.name == "run.json"} == {
+        tmp_path / out / "run.json"
+    }
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_tilde_is_the_home_folder(call, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert call(*QUICK, "out=~/x") == 0
+    assert (tmp_path / "home/x/summary.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("replication=3", "did you mean replications"),
+        (
+            "-m scenario=structural lambda_in=1,2",
+            "did you mean graph.lambda_in or scenario.lambda_in",
+        ),
+        ("scenario=split scenario.lambda_in=3", "scenario.keep_degrees"),
+        ("+graph.colour=3", "no setting graph.colour"),
+        ("+compute.speed=3", "no setting compute.speed"),
+        ("scenario=spilt", "scenario must be one of"),
+        ("-m scenario=split,spilt", "scenario must be one of"),
+        ("-cn figure2", "figure1, tables"),
+        ("seed=1,2", "add -m"),
+        ("seed=(", "cannot read"),
+        ("seed", "key=value"),
+        ("replications=0", "replications must be a whole number from 1"),
+        ("replications=many", "replications must be a whole number"),
+        ("-m scenario=structural scenario.lambda_in=3,-1", "scenario.lambda_in must be at least 0"),
+        ("scenario=structural scenario.lambda_in=nan", "must be a number"),
+        ("scenario=structural scenario.lambda_in=1e9", "the limit is 500 million"),
+        ("method.dropout=1", "method.dropout must be below 1"),
+        ("graph.nodes=3", "empty"),
+        ("graph.rates=[[1,2],[3,4]]", "symmetric"),
+        ("graph.nodes=10000000 baseline=5000", "one replication needs about"),
+        ("-m seed=range(1000) baseline=range(2,1000)", "at most 100,000 cells"),
+        ("-m seed=range(5,5)", "no values"),
+        ("-m compute.batch_size=1,2", "the same for a whole study"),
+        ("cluster=local cluster.jobs=0", "cluster.jobs"),
+        ("cluster=local +cluster.colour=red", "colour"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_output(call, capsys, tmp_path, arguments, message):
+    assert call(*arguments.split(), "out=o") == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_config_files_hold_the_defaults_of_the_python_api():
+    folder = cli.config_folder("conf")
+    with initialize_config_dir(str(folder), version_base="1.3"):
+        job = cli.as_job(compose("config"))
+    settings = cli.flatten({key: job[key] for key in vars(Cell())})
+    assert make_cell(settings) == Cell()
+    assert set(settings) == set(Cell().flat())
+    for group, (_, choices) in GROUPS.items():
+        for choice in choices:
+            written = yaml.safe_load((folder / group / f"{choice.name}.yaml").read_text())
+            assert written.pop("name") == choice.name
+            assert (set(written), choice(**written)) == (set(vars(choice())), choice())
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return found
+
+
+def test_a_killed_sweep_resumes_with_the_same_numbers(command, call, tmp_path):
+    arguments = ["-m", "seed=0,1", *SMALL_ARGUMENTS, "replications=300"]
+    with command("simulate", *arguments, "out=killed", wait=False) as process:
+        wait_for(lambda: list(tmp_path.glob("killed/traces/*/*_000002.npz")))
+        process.kill()
+    done = len(list(tmp_path.glob("killed/traces/*/*.npz")))
+    assert done < 600
+    assert call(*arguments, "out=killed") == call(*arguments, "out=whole") == 0
+    assert json.loads((tmp_path / "killed/run.json").read_text())["computed"] == 600 - done
+    assert summary(tmp_path / "killed") == summary(tmp_path / "whole")
+
+
+def test_a_lost_part_of_a_cluster_is_named_and_alone_run_again(command, call, tmp_path):
+    arguments = ["-m", "scenario=none,split", *SMALL_ARGUMENTS, "replications=8"]
+    with command("simulate", *arguments, "cluster=local", "out=parts", wait=False) as process:
+
+        def jobs():
+            children = psutil.Process(process.pid).children()
+            return [job for job in children if job.children()] if len(children) == 4 else None
+
+        victim = wait_for(jobs)[0]
+        for member in (*victim.children(recursive=True), victim):
+            os.kill(member.pid, signal.SIGKILL)
+        message = process.stderr.read().splitlines()[-1]
+    assert process.returncode == 2
+    assert message.count(" of 4 ") == 1
+    assert f"job {victim.pid}, 2 left" in message
+    command("simulate", *arguments, "cluster=local", "out=parts")
+    record = json.loads((tmp_path / "parts/run.json").read_text())
+    assert (record["computed"], record["device"]["jobs"]) == (2, 1)
+    assert call(*arguments, "out=local") == 0
+    assert stored_files(tmp_path / "parts/traces") == stored_files(tmp_path / "local/traces")
+    assert summary(tmp_path / "parts") == summary(tmp_path / "local")
+
+
+def test_the_compilation_cache_honours_jaxs_settings(command, tmp_path):
+    def cached(name, **environment):
+        command(
+            "simulate", *QUICK, f"out={name}", XDG_CACHE_HOME=str(tmp_path / "home"), **environment
+        )
+        return bool(list(tmp_path.glob("home/jaxdmon/compiled/*")))
+
+    own = {"JAX_COMPILATION_CACHE_DIR": "own", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    assert not cached("off", JAX_ENABLE_COMPILATION_CACHE="false")
+    assert not cached("elsewhere", **own)
+    assert list((tmp_path / "own").iterdir())
+    assert cached("default", JAX_ENABLE_COMPILATION_CACHE="true")
+
+
+def test_the_papers_other_figures(command, tmp_path):
+    command("figures", "--out", "o")
+    assert {path.name for path in stored_files(tmp_path)} == {f"figure{n}.png" for n in (3, 5, 6)}

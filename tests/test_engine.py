@@ -1,0 +1,142 @@
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+import pytest
+
+from jaxdmon import InputError, simulate
+from jaxdmon.graphs import pad
+from jaxdmon.simulation import Compute, Scenario, replay
+from jaxdmon.simulation.programs import Stage, _program, program
+from jaxdmon.simulation.series import Phase
+from jaxdmon.simulation.settings import make_cell
+from tests.support import SMALL, assert_same_traces, dense_logits, dense_modularity
+
+GRID = {"scenario.lambda_in": [0, 10.5, 12, 17.7, 18], "scenario.lambda_out": [2, 2.05, 6, 10]}
+
+
+def run(settings=(), **options):
+    return simulate(SMALL | {"replications": 3} | dict(settings), progress=False, **options)
+
+
+def structural(inside, across):
+    return {"scenario": "structural", "scenario.lambda_in": inside, "scenario.lambda_out": across}
+
+
+@pytest.fixture(scope="module")
+def grid():
+    return run(scenario="structural", sweep=GRID)
+
+
+@jax.jit
+def plain_score(parameters, graph):
+    return dense_modularity(graph, jax.nn.softmax(dense_logits(parameters, graph)))
+
+
+def check_against_plain_model(traces, settings):
+    graphs = replay(make_cell(SMALL | settings), 1)
+    for phase, scores in ((graphs.baseline, traces.baseline), (graphs.monitored, traces.monitored)):
+        expected = [plain_score(graphs.parameters, pad(graph, 160, 4096)) for graph in phase]
+        np.testing.assert_allclose(scores[1], expected, atol=5e-6)
+
+
+def test_a_grid_equals_the_dense_model_on_the_same_graphs(grid):
+    check_against_plain_model(grid.traces(6), structural(10.5, 6))
+
+
+@pytest.mark.parametrize("scenario", ["split", "merge", "new_community", "attribute_drift"])
+def test_a_scenario_equals_the_dense_model_on_the_same_graphs(scenario):
+    check_against_plain_model(run(scenario=scenario).traces(), {"scenario": scenario})
+
+
+def test_hidden_layers_in_a_grid():
+    settings = structural(12, 6) | {"method.hidden": [5]}
+    study = run(settings, sweep={"scenario.lambda_out": range(2, 11)})
+    check_against_plain_model(study.traces(4), settings)
+
+
+def test_a_cells_graphs_have_its_own_distribution():
+    cell = make_cell(SMALL | structural(12.5, 7) | {"monitored": 400})
+    graphs = replay(cell)
+    labels = graphs.labels
+    within = np.array([(labels[g.senders] == labels[g.receivers]).sum() for g in graphs.monitored])
+    between = np.array([len(g.senders) for g in graphs.monitored]) - within
+    for counts, mean in ((within, 37.5 * 2 * 12.5), (between, 37.5 * 6 * 7)):
+        assert counts.mean() == pytest.approx(mean, abs=4 * (mean / 400) ** 0.5)
+        assert counts.var() == pytest.approx(mean, rel=0.25)
+        assert abs(np.corrcoef(counts[1:], counts[:-1])[0, 1]) < 0.17
+    assert abs(np.corrcoef(within, between)[0, 1]) < 0.17
+    attributes = np.stack([graph.nodes for graph in graphs.monitored])
+    noise = (attributes - attributes.mean(0)).reshape(-1, 12)
+    np.testing.assert_allclose(np.cov(noise.T), np.eye(12), atol=0.03)
+
+
+def test_a_cell_is_the_same_alone_and_in_any_grid(grid):
+    assert_same_traces(run(structural(17.7, 2.05)).traces(), grid.traces(13))
+    other = run(structural(17.7, 2), sweep={"scenario.lambda_out": [30, 2.05, 1]})
+    assert_same_traces(other.traces(1), grid.traces(13))
+    assert_same_traces(run(scenario="none").traces(), grid.traces(16))
+
+
+@pytest.mark.parametrize("compute", [Compute("cores", 1), Compute("batches", 2)])
+def test_a_cell_is_the_same_at_any_batch_size(grid, compute):
+    other = run(scenario="structural", sweep=GRID, compute=compute)
+    for cell in (0, 13, 19):
+        assert_same_traces(other.traces(cell), grid.traces(cell))
+
+
+def test_nothing_leaks_between_jobs():
+    sweep = {"seed": [0, 1], "scenario": ["split", "none"], "chart": ["ewma", "cusum"]}
+    together = run(sweep=sweep)
+    assert_same_traces(together.traces(7), run(seed=1, chart="cusum").traces())
+    assert [(row["seed"], row["chart"]) for row in together.summary[2:5]] == [
+        (0, "ewma"),
+        (0, "cusum"),
+        (1, "ewma"),
+    ]
+    baselines = np.concatenate([together.traces(cell).baseline for cell in (0, 4)])
+    assert len(np.unique(baselines)) == baselines.size
+
+
+def test_other_seeds_and_more_replications_compile_nothing():
+    first = run()
+    compiled = _program.cache_info().misses
+    more = run(sweep={"seed": [0, 5]}, replications=7)
+    assert _program.cache_info().misses == compiled
+    np.testing.assert_array_equal(more.traces().monitored[:3], first.traces().monitored)
+
+
+def test_an_overrun_capacity_stops_the_study(monkeypatch):
+    monkeypatch.setattr(Phase, "capacity", lambda _: (64, 64))
+    with pytest.raises(InputError, match="edge capacity"):
+        run()
+
+
+def test_phase_two_without_edges_scores_zero():
+    np.testing.assert_array_equal(run(structural(0, 0)).traces().monitored, 0)
+
+
+def test_a_scenario_of_ones_own():
+    @dataclass(frozen=True)
+    class Shuffled(Scenario):
+        def change(self, key, before, graph, snapshots):
+            return before._replace(rates=before.rates[::-1])
+
+    study = run({"method.learning_rate": 0.05}, scenario=Shuffled())
+    assert (study.summary[0]["scenario"], study.summary[0]["mean_delay"]) == ("Shuffled", 1)
+
+
+def test_an_option_that_xla_refuses_is_dropped():
+    stage = Stage(jax.numpy.negative, (), (("xla_no_such_option", True),))
+    assert program(stage, None, np.float32(2)).compiled.result()(np.float32(2)) == -2
+
+
+def test_the_papers_setting_gives_the_expected_numbers():
+    study = simulate(method="paper", replications=24, progress=False)
+    traces = study.traces()
+    assert 0.40 < traces.baseline.mean() < 0.48
+    recovered = traces.baseline[traces.nmi > 0.98]
+    # The planted partition has modularity 0.5, and the trained assignment is still a little soft.
+    assert 0.475 < recovered.mean() < 0.5
+    assert recovered.std(1, ddof=1).mean() == pytest.approx(0.0035, abs=0.0005)
+    assert study.summary[0]["share_over_limit"] < 0.03

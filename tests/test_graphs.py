@@ -1,0 +1,118 @@
+import jax
+import jax.numpy as jnp
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxdmon import InputError
+from jaxdmon.graphs import Edges, as_snapshot, batch, make_graph, modularity, pad, sparse
+from tests.support import assert_trees_close, dense, dense_modularity, random_graph
+
+fast_modularity = jax.jit(modularity)
+
+
+@given(st.integers(0, 10_000), st.floats(0.2, 3))
+def test_modularity_equals_networkx(seed, resolution):
+    graph, labels = random_graph(seed), np.random.default_rng(seed).integers(3, size=20)
+    other = nx.MultiGraph()
+    other.add_nodes_from(range(20))
+    other.add_weighted_edges_from(zip(graph.senders, graph.receivers, graph.edges, strict=True))
+    parts = [np.flatnonzero(labels == label) for label in range(3)]
+    expected = nx.community.modularity(other, parts, resolution=resolution)
+    assert fast_modularity(graph, np.eye(3)[labels], resolution)[0] == pytest.approx(
+        expected, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(("loops", "expected"), [([], 5 / 14), ([(0, 0)], 0.3671875)])
+def test_a_loop_adds_two_to_the_degree(loops, expected):
+    pairs = [(0, 1), (1, 2), (0, 2), (3, 4), (4, 5), (3, 5), (2, 3), *loops]
+    graph = make_graph(*np.transpose(pairs), np.zeros((6, 1)))
+    assert modularity(graph, np.eye(2)[[0, 0, 0, 1, 1, 1]])[0] == pytest.approx(expected)
+
+
+def test_a_graph_without_edges_has_modularity_zero():
+    assert modularity(make_graph([], [], np.ones((3, 1))), np.eye(3))[0] == 0
+
+
+@pytest.mark.parametrize("width", [1, 4, 32, 50])
+def test_products_and_their_gradients_equal_dense_ones(width):
+    graph = random_graph(width, edges=700)
+    values = np.random.default_rng(0).normal(size=(20, width)).astype(np.float32) / 8
+
+    def fast(weights, values):
+        edges = as_snapshot(graph._replace(edges=weights)).edges
+        return jnp.sin(sparse.product(edges, values)).sum() + sparse.quadratic(edges, values).sum()
+
+    def plain(weights, values):
+        product = dense(graph._replace(edges=weights)) @ values
+        return jnp.sin(product).sum() + (values * product).sum()
+
+    results = [jax.jit(jax.value_and_grad(f, (0, 1)))(graph.edges, values) for f in (fast, plain)]
+    assert_trees_close(*results, atol=1e-4)
+
+
+@jax.jit
+def _over_windows(edges, values):
+    before = sparse.prefix_degrees(edges, 20, jnp.concatenate(edges.window))
+    return sparse.product(edges, values), sparse.quadratic(edges, values), before[8:] - before[:8]
+
+
+@given(st.lists(st.integers(0, 700), min_size=16, max_size=16), st.sampled_from([2, 5]))
+def test_each_window_is_a_graph_of_its_own(cuts, width):
+    graph, (start, stop) = random_graph(1, edges=700), np.sort(np.reshape(cuts, (2, 8)), axis=0)
+    values = np.random.default_rng(1).random((20, width, 8), np.float32)
+    results = _over_windows(Edges(graph.senders, graph.receivers, graph.edges, start, stop), values)
+    for index in range(8):
+        inside = (start[index] <= np.arange(700)) & (np.arange(700) < stop[index])
+        adjacency = np.asarray(dense(graph._replace(edges=graph.edges * inside)))
+        product = adjacency @ values[..., index]
+        expected = product, (product * values[..., index]).sum(0), adjacency.sum(1)
+        found = results[0][..., index], results[1][..., index], results[2][index]
+        assert_trees_close(found, expected, atol=1e-4)
+
+
+def test_vmap_equals_the_loop():
+    graphs = [random_graph(seed, attributes=40) for seed in range(3)]
+    smooth = jax.jit(lambda graph: as_snapshot(graph).with_smoothed().smoothed)
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *graphs)
+    assert_trees_close(jax.vmap(smooth)(stacked), np.stack([smooth(graph) for graph in graphs]))
+
+
+def test_batched_and_padded_graphs_keep_their_modularity():
+    graphs = [random_graph(0, 4, 5), random_graph(1, 10, 25)]
+    shares = np.random.default_rng(0).dirichlet(np.ones(3), 16)
+    expected = [
+        dense_modularity(graphs[0], shares[:4]),
+        dense_modularity(graphs[1], shares[4:14]),
+        0,
+    ]
+    assert_trees_close(list(modularity(pad(batch(graphs), 16, 32), shares)), expected)
+
+
+@pytest.mark.parametrize("width", [4, 32])
+def test_a_long_sum_keeps_its_small_terms(width):
+    count = 2_000_000
+    edges = Edges(
+        np.zeros(count, np.int32), np.ones(count, np.int32), None, np.int32(0), np.int32(count)
+    )
+    total = jax.jit(sparse.quadratic)(edges, jnp.full((2, width), 0.1))
+    np.testing.assert_allclose(total, 2 * count * 0.01, rtol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([0], [3], np.ones((3, 1))), "from 0 to 2"),
+        (([0], [0.5], np.ones((3, 1))), "from 0 to 2"),
+        (([0], [1], np.ones(3)), "a row per node"),
+        (([0], [1], np.ones((3, 1)), [-1]), "at least 0"),
+        (([0, 1], [1], np.ones((3, 1))), "one length"),
+        (([0], [1], np.full((3, 1), np.nan)), "finite"),
+    ],
+)
+def test_a_bad_graph_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        make_graph(*arguments)
