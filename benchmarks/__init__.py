@@ -1,0 +1,1 @@
+"""Benchmarks against other implementations. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""The same study in PyTorch, sharing no code with jaxdmon."""
