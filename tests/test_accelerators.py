@@ -49,7 +49,7 @@ def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(platform):
         return jax.eval_shape(function, *arrays)
 
     engine.pipeline(group(SMALL), mesh, np.arange(2, dtype=np.uint32), export)
-    assert set(modules) >= {"plan", "fit", "monitor", "alarms"}
+    assert set(modules) >= {"plan_baseline", "plan_streams", "fit", "monitor", "alarms"}
     text = "".join(modules.values())
     products = re.findall(r"stablehlo\.dot_general.*", text)
     assert products

@@ -6,9 +6,8 @@ import pytest
 
 from jaxdmon import InputError, simulate
 from jaxdmon.graphs import pad
-from jaxdmon.simulation import Compute, Scenario, replay
+from jaxdmon.simulation import Compute, Scenario, engine, replay, streams
 from jaxdmon.simulation.programs import Stage, _program, program
-from jaxdmon.simulation.series import Phase
 from jaxdmon.simulation.settings import make_cell
 from tests.support import SMALL, assert_same_traces, dense_logits, dense_modularity
 
@@ -106,8 +105,9 @@ def test_other_seeds_and_more_replications_compile_nothing():
     np.testing.assert_array_equal(more.traces().monitored[:3], first.traces().monitored)
 
 
-def test_an_overrun_capacity_stops_the_study(monkeypatch):
-    monkeypatch.setattr(Phase, "capacity", lambda _: (64, 64))
+@pytest.mark.parametrize("module", [engine, streams])
+def test_an_overrun_capacity_stops_the_study(monkeypatch, module):
+    monkeypatch.setattr(module, "capacity_for", lambda _: 64)
     with pytest.raises(InputError, match="edge capacity"):
         run()
 

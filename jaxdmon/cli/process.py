@@ -1,5 +1,6 @@
 """Settings for a whole process, which the command may change and a library may not."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -14,6 +15,7 @@ def tune_process() -> None:
     os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
     # Importing and tracing make many objects and hardly any garbage.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # the last collection would take half a second
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory. Faulting it in again for each replication takes a tenth of the time.
         mallopt = ctypes.CDLL(None).mallopt

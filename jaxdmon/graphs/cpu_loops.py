@@ -1,4 +1,4 @@
-"""Loops over edges, for wide rows on a CPU, where a scatter would first copy edges x width numbers.
+"""Loops over edges, for a CPU, where a scatter would first copy edges x width numbers.
 
 XLA compiles these to the vector code that one would write in C, on three conditions: rows are
 slices of a flat array, an update reads and writes the same slice, and the loop is one kernel.
@@ -13,8 +13,6 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxdmon.graphs.edges import Edges
 
-# LLVM unrolls narrower rows into scalar code, which a scatter beats.
-NARROWEST_ROW = 32
 # Sums restart every block, or float32 would lose the small terms of a long list.
 BLOCK = 256
 # A loop stores its whole state at every turn, which costs as much as one edge of a sum.

@@ -1,6 +1,5 @@
 """Products with the adjacency matrix, in time and memory linear in nodes plus edges."""
 
-import math
 from collections.abc import Callable
 
 import jax
@@ -34,25 +33,21 @@ def _gather_agreement(edges: Edges, values: Array) -> Array:
 
 
 def _for_this_device(loop: Kernel, parallel: Kernel) -> Kernel:
-    """Loop over wide rows on a CPU. Narrow rows, accelerators and `vmap` get the parallel form."""
+    """A CPU loops over the edges. Accelerators, and `vmap` anywhere, get the parallel form."""
 
     @custom_vmap
-    def wide(edges: Edges, values: Array) -> Array:
+    def chosen(edges: Edges, values: Array) -> Array:
         def looped(edges: Edges, values: Array) -> Array:
             return loop(edges, values).reshape(jax.eval_shape(parallel, edges, values).shape)
 
         return lax.platform_dependent(edges, values, cpu=looped, default=parallel)
 
-    @wide.def_vmap
+    @chosen.def_vmap
     def _(_size: int, batched: list[object], edges: Edges, values: Array) -> tuple[Array, bool]:
         axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
         return jax.vmap(parallel, axes)(edges, values), True
 
-    def kernel(edges: Edges, values: Array) -> Array:
-        is_wide = math.prod(values.shape[1:]) >= cpu_loops.NARROWEST_ROW
-        return (wide if is_wide and len(edges.senders) else parallel)(edges, values)
-
-    return kernel
+    return lambda edges, values: (chosen if len(edges.senders) else parallel)(edges, values)
 
 
 _product = _for_this_device(cpu_loops.product, _scatter_product)

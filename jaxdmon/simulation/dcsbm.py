@@ -1,7 +1,7 @@
 """The attributed degree-corrected stochastic block model (the paper's Eq 9), sampled in O(edges).
 
-Independent Poisson counts for all node pairs are the same as one Poisson total whose edges each
-pick a pair of communities by its rate, and then a node in each by θ.
+Independent Poisson counts for all node pairs are the same as a Poisson count for each pair of
+communities, whose edges then each pick a node in either by θ.
 """
 
 import math
@@ -10,11 +10,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxdmon.checks import require
 from jaxdmon.graphs import Edges, GraphsTuple, Snapshot, as_tuple, sparse
-from jaxdmon.simulation.alias import AliasTable, alias_table, scale_word
+from jaxdmon.simulation.alias import AliasTable, alias_table
 from jaxdmon.simulation.poisson import poisson
 
 
@@ -51,26 +51,29 @@ def capacity_for(expected_edges: float) -> int:
     return step * math.ceil(needed / step)
 
 
-def pair_table(population: Population, rates: Array) -> tuple[Array, Array]:
-    """The expected number of edges, and cumulative shares of the ordered pairs of communities.
-
-    Shares are whole numbers, so that a pair with rate 0 is never drawn.
-    """
+def usable_rates(population: Population) -> Array:
+    """Λ, with 0 for the communities that have no node to take an edge."""
     inhabited = population.per_community(population.theta) > 0
-    rates = jnp.where(inhabited[:, None] & inhabited, rates, 0).ravel()
-    total = rates.sum()
-    shares = jnp.round(rates / jnp.maximum(total, 1e-30) * 2.0**31).astype(jnp.uint32)
-    return total / 2, jnp.cumsum(shares)
+    return jnp.where(inhabited[:, None] & inhabited, population.rates, 0)
 
 
-def draw_endpoints(key: Array, pairs: Array, nodes: AliasTable, count: int) -> tuple[Array, Array]:
-    """Independent edges. The first of them are the same whatever the `count`."""
-    words = jax.random.bits(key, (count, 3), jnp.uint32)
-    target = scale_word(words[:, 0], pairs[-1])
-    pair = jnp.searchsorted(pairs[:-1], target, "right", method=sparse.search_method(len(pairs)))
-    communities = len(nodes.size)
-    sending, receiving = lax.div(pair, communities), lax.rem(pair, communities)
-    return nodes.draw(sending, words[:, 1]), nodes.draw(receiving, words[:, 2])
+def count_blocks(key: Array, rates: Array) -> Array:
+    """The running total of edges over the pairs of communities in the upper triangle."""
+    rows, columns = np.triu_indices(len(rates))
+    expected = rates[rows, columns] / (1 + (rows == columns))
+    return jnp.cumsum(jax.vmap(poisson)(jax.random.split(key, len(rows)), expected))
+
+
+def draw_blocks(key: Array, totals: Array, nodes: AliasTable, capacity: int) -> Edges:
+    """Edges in the order of their blocks, which keeps the nodes of a large graph in the cache."""
+    method = sparse.search_method(len(totals))
+    block = jnp.searchsorted(totals[:-1], jnp.arange(capacity), "right", method=method)
+    words = jax.random.bits(key, (capacity, 2), jnp.uint32)
+    senders, receivers = (
+        nodes.draw(sparse.lookup(jnp.asarray(communities), block), words[:, end])
+        for end, communities in enumerate(np.triu_indices(len(nodes.size)))
+    )
+    return Edges(senders, receivers, None, jnp.int32(0), totals[-1].astype(jnp.int32))
 
 
 def draw_attributes(key: Array, population: Population) -> Array:
@@ -93,12 +96,12 @@ def _check(population: Population) -> None:
 def _sample(key: Array, population: Population, capacity: int) -> tuple[GraphsTuple, Array]:
     count_key, edge_key, attribute_key = jax.random.split(key, 3)
     nodes = alias_table(population.labels, population.theta, len(population.rates))
-    expected, pairs = pair_table(population, population.rates)
-    count = poisson(count_key, expected)
-    edges = Edges(*draw_endpoints(edge_key, pairs, nodes, capacity), None, jnp.int32(0), count)
+    edges = draw_blocks(
+        edge_key, count_blocks(count_key, usable_rates(population)), nodes, capacity
+    )
     attributes = draw_attributes(attribute_key, population)
     graph = as_tuple(Snapshot(attributes, edges, sparse.degrees(edges, len(attributes))))
-    return graph._replace(edges=jnp.where(count > capacity, jnp.nan, graph.edges)), count
+    return graph._replace(edges=jnp.where(edges.stop > capacity, jnp.nan, graph.edges)), edges.stop
 
 
 def sample_graph(key: Array, population: Population, capacity: int | None = None) -> GraphsTuple:

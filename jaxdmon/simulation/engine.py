@@ -11,11 +11,13 @@ from jax.sharding import Mesh
 
 from jaxdmon.checks import require
 from jaxdmon.simulation import stages
+from jaxdmon.simulation.dcsbm import capacity_for
 from jaxdmon.simulation.hardware import Layout
 from jaxdmon.simulation.metrics import normalised_mutual_information
+from jaxdmon.simulation.phases import plan_baseline
 from jaxdmon.simulation.programs import FAST_TO_RUN, Stage, program
-from jaxdmon.simulation.series import plan
 from jaxdmon.simulation.sharing import Group
+from jaxdmon.simulation.streams import plan_streams, stream_capacity
 
 
 class Replication(NamedTuple):
@@ -42,12 +44,15 @@ def pipeline(group: Group, mesh: Mesh | None, numbers: np.ndarray, call: Callabl
     seeds = np.full_like(numbers, group.seed)
     # This stage always runs, because its rates decide the shapes in the others.
     key, (first, *second) = run_stage(Stage(stages.populate, (group.design,)), mesh, seeds, numbers)
-    fit = Stage(stages.fit, (group.method, first.capacity()), FAST_TO_RUN)
-    fitted = call(fit, mesh, key, call(Stage(plan), mesh, first))
+    capacity = capacity_for(np.asarray(first.population.rates, float).sum((-2, -1)).max() / 2)
+    fit = Stage(stages.fit, (group.method, capacity), FAST_TO_RUN)
+    fitted = call(fit, mesh, key, first, call(Stage(plan_baseline), mesh, first))
     monitored = []
     for family, phase in zip(group.design.families, second, strict=True):
-        monitor = Stage(stages.monitor, (group.method, family, phase.capacity()), FAST_TO_RUN)
-        monitored.append(call(monitor, mesh, fitted.parameters, call(Stage(plan), mesh, phase)))
+        capacities = stream_capacity(np.asarray(phase.population.rates, float), family.levels)
+        steps = call(Stage(plan_streams, (family.levels,)), mesh, phase)
+        monitor = Stage(stages.monitor, (group.method, family, capacities), FAST_TO_RUN)
+        monitored.append(call(monitor, mesh, fitted.parameters, phase, steps))
     alarms = [
         call(Stage(stages.alarms, (chart,)), mesh, fitted.modularity, monitored[family])
         for family, chart in _charts(group)

@@ -68,7 +68,9 @@ def replication_bytes(group: Group, batched: bool) -> float:
     steps = group.design.baseline + group.design.monitored * len(group.design.families)
     row = max(graph.attributes, max((*method.hidden, method.k)) * min(cells, CELLS_PER_PASS))
     kept = group.design.baseline * graph.nodes * (2 * graph.attributes + 1.2 * graph.mean_degree)
-    tables = steps * (8 * graph.communities * (graph.communities + graph.attributes) + 100 * cells)
+    tables = steps * (
+        graph.communities * (100 * graph.communities + 8 * graph.attributes) + 100 * cells
+    )
     # Only loops on a CPU are sure not to hold a row for every edge.
     working = graph.nodes * (8 * row + 4 * cells) + edges * (3 * row if batched else 32)
     return 4 * ((2 if batched else 1.1) * kept + tables + working)

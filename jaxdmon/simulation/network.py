@@ -31,7 +31,7 @@ class Network:
         settle(
             self,
             nodes=whole("graph.nodes", self.nodes, 2, 10_000_000),
-            communities=whole("graph.communities", self.communities, 1, 1000),
+            communities=whole("graph.communities", self.communities, 1, 100),
             lambda_in=number("graph.lambda_in", self.lambda_in, 0),
             lambda_out=number("graph.lambda_out", self.lambda_out, 0),
             mean_degree=number("graph.mean_degree", self.mean_degree, 0, ends="(]"),

@@ -9,13 +9,14 @@ from jaxdmon.detection import Paper
 from jaxdmon.simulation.network import Network
 from jaxdmon.simulation.scenarios import Scenario
 from jaxdmon.simulation.settings import Cell
+from jaxdmon.simulation.streams import Levels
 
 
 class Family(NamedTuple):
     """Cells that share their Phase II edges and attributes."""
 
     scenario: Scenario
-    levels: tuple[tuple[float, ...], tuple[float, ...]]  # distinct, within and between
+    levels: Levels  # distinct, within and between
     cells: tuple[tuple[int, int], ...]  # positions in `levels`, the fewest edges first
 
 
