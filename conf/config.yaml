@@ -1,7 +1,7 @@
 defaults:
   - _self_
-  - method: paper
-  - chart: ewma
+  - method: calibrated
+  - chart: null
   - graph: paper
   - scenario: none
   - cluster: null

@@ -68,6 +68,10 @@ def listed(name: str, value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
+def numbers(name: str, value: Any, low: float, high: float) -> tuple[float, ...]:
+    return tuple(number(name, item, low, high) for item in listed(name, value))
+
+
 def settle(settings: object, **checked: Any) -> None:
     """Store checked values in a frozen dataclass, so that 18 and 18.0 are the same setting."""
     for name, value in checked.items():

@@ -39,7 +39,8 @@ def test_three_devices_give_the_numbers_of_one(command, tmp_path):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(platform):
+@pytest.mark.parametrize("method", ["paper", "calibrated"])
+def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(monkeypatch, platform, method):
     mesh, modules = Mesh(np.array(jax.devices()[:1]), ("replications",)), {}
 
     def export(stage, mesh, *arrays):
@@ -48,8 +49,24 @@ def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(platform):
         modules[stage.function.__name__] = lowered.mlir_module()
         return jax.eval_shape(function, *arrays)
 
-    engine.pipeline(group(SMALL), mesh, np.arange(2, dtype=np.uint32), export)
-    assert set(modules) >= {"plan_baseline", "plan_streams", "fit", "monitor", "alarms"}
+    def export_and_run(stage, mesh, *arrays, run=engine.run_stage):
+        export(stage, mesh, *arrays)
+        return run(stage, mesh, *arrays)
+
+    monkeypatch.setattr(engine, "run_stage", export_and_run)
+    engine.pipeline(
+        group(SMALL | {"method": method, "method.k": 4}),
+        mesh,
+        np.arange(2, dtype=np.uint32),
+        export,
+    )
+    assert set(modules) >= {
+        "populate",
+        "plan_baseline",
+        "plan_streams",
+        "monitor",
+        "fit" if method == "paper" else "calibrate",
+    }
     text = "".join(modules.values())
     products = re.findall(r"stablehlo\.dot_general.*", text)
     assert products
@@ -66,7 +83,7 @@ def test_batches_fit_the_devices_memory(monkeypatch, gigabytes, batch):
 def test_a_replication_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(hardware, "_device_bytes", lambda: 1e9)
     with pytest.raises(InputError, match="one replication needs about"):
-        hardware.lay_out(group({"graph.nodes": 100_000}), Compute("batches"), 2)
+        hardware.lay_out(group({"method": "paper", "graph.nodes": 100_000}), Compute("batches"), 2)
 
 
 @pytest.mark.parametrize("batched", [False, True])

@@ -120,10 +120,15 @@ def test_a_tilde_is_the_home_folder(call, tmp_path, monkeypatch):
         ("-m scenario=structural scenario.lambda_in=3,-1", "scenario.lambda_in must be at least 0"),
         ("scenario=structural scenario.lambda_in=nan", "must be a number"),
         ("scenario=structural scenario.lambda_in=1e9", "the limit is 500 million"),
+        ("chart=cusum", "has its own chart"),
+        ("baseline=5", "give at least 6"),
+        ("method=paper graph.attributes=0", "needs attributes"),
+        ("method.statistics=[colour]", "must be one of modularity"),
+        ("method.exclude=[50]", "from 0 to 49"),
         ("method.dropout=1", "method.dropout must be below 1"),
         ("graph.nodes=3", "empty"),
         ("graph.rates=[[1,2],[3,4]]", "symmetric"),
-        ("graph.nodes=10000000 baseline=5000", "one replication needs about"),
+        ("graph.nodes=10000000 graph.attributes=5000", "one replication needs about"),
         ("-m seed=range(1000) baseline=range(2,1000)", "at most 100,000 cells"),
         ("-m seed=range(5,5)", "no values"),
         ("-m compute.batch_size=1,2", "the same for a whole study"),
@@ -142,12 +147,15 @@ def test_the_config_files_hold_the_defaults_of_the_python_api():
     folder = cli.config_folder("conf")
     with initialize_config_dir(str(folder), version_base="1.3"):
         job = cli.as_job(compose("config"))
-    settings = cli.flatten({key: job[key] for key in vars(Cell())})
+    settings = cli.flatten(
+        {key: job[key] for key in Cell().flat() | {"graph": 0} if "." not in key}
+    )
     assert make_cell(settings) == Cell()
     assert set(settings) == set(Cell().flat())
     for group, (_, choices) in GROUPS.items():
         for choice in choices:
             written = yaml.safe_load((folder / group / f"{choice.name}.yaml").read_text())
+            written.pop("defaults", None)
             assert written.pop("name") == choice.name
             assert (set(written), choice(**written)) == (set(vars(choice())), choice())
 

@@ -35,7 +35,7 @@ def plain_score(parameters, graph):
 def check_against_plain_model(traces, settings):
     graphs = replay(make_cell(SMALL | settings), 1)
     for phase, scores in ((graphs.baseline, traces.baseline), (graphs.monitored, traces.monitored)):
-        expected = [plain_score(graphs.parameters, pad(graph, 160, 4096)) for graph in phase]
+        expected = [plain_score(graphs.model, pad(graph, 160, 4096)) for graph in phase]
         np.testing.assert_allclose(scores[1], expected, atol=5e-6)
 
 

@@ -11,3 +11,7 @@ theta_max: 64.0
 attributes: 64
 centre_variance: 3.0
 noise: 1.0            # the deviation of attributes around their centre
+presence: [1.0, 1.0]  # each snapshot keeps a random share of the nodes, in this range
+wander: 0.0           # the relative deviation of each block's rate, an AR(1) series
+wander_correlation: 0.5
+cycle: [1.0]          # factors on all rates, repeated from the first snapshot on

@@ -1,3 +1,6 @@
+defaults:
+  - override /chart: ewma
+
 name: paper
 k: 4
 hidden: []               # widths of graph convolutions before the last

@@ -27,6 +27,7 @@ class Point(NamedTuple):
     value: Array
     lower: Array
     upper: Array
+    score: Array  # the distance from the centre, as a share of the distance to the limit
     alarm: Array
 
 
@@ -77,7 +78,7 @@ class Chart(ABC):
         memory, steps = jnp.where(known, remembered, state.memory), state.steps + known
         plotted, limit = self.plotted(memory), self.limit(jnp.maximum(steps, 1))
         drawn = (state.centre + state.spread * score for score in (plotted, -limit, limit))
-        point = Point._make([*drawn, known & (jnp.abs(plotted) > limit)])
+        point = Point._make([*drawn, plotted / limit, known & (jnp.abs(plotted / limit) > 1)])
         return state._replace(steps=steps, memory=memory), point
 
     @partial(jax.jit, static_argnums=0)

@@ -1,5 +1,6 @@
 """`jaxdmon figures`."""
 
+from functools import partial
 from pathlib import Path
 
 from jaxdmon.charts import EWMA
@@ -10,13 +11,11 @@ from jaxdmon.study import simulate
 def paper_figures(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     quiet = simulate(method="paper", scenario="none", replications=1, progress=False).traces()
-    panel = EWMA(), quiet.baseline[0], quiet.monitored[0]
+    panel = partial(figures.control_chart, EWMA(), quiet.baseline[0], quiet.monitored[0])
     for name, figure in {
         "figure3.png": illustrations.regularisers(),
         "figure5.png": illustrations.block_rates(),
-        "figure6.png": figures.control_charts(
-            {"No change (α = 0.2, seed 0, replication 0)": panel}
-        ),
+        "figure6.png": figures.stacked({"No change (α = 0.2, seed 0, replication 0)": panel}),
     }.items():
         figures.save(figure, out / name)
         print(out / name)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdmon.checks import listed, number, one_of, settle, whole
+from jaxdmon.checks import listed, number, one_of, require, settle, whole
 from jaxdmon.dmon import REGULARISERS, DMoN, Parameters, train
 from jaxdmon.graphs import Graph, as_snapshot, modularity
 
@@ -36,6 +36,9 @@ class Paper:
             learning_rate=number("method.learning_rate", self.learning_rate, 0, ends="(]"),
             weight_decay=number("method.weight_decay", self.weight_decay, 0),
         )
+
+    def check(self, baseline: int, attributes: int) -> None:
+        require(attributes > 0, "method=paper needs attributes: use method=calibrated")
 
     @property
     def model(self) -> DMoN:

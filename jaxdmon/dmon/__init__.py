@@ -1,11 +1,10 @@
 """The DMoN model, its losses and its training loop."""
 
 from jaxdmon.dmon.losses import REGULARISERS, collapse, dmon_loss, square_root_collapse
-from jaxdmon.dmon.model import PRECISION, DMoN, Parameters, attribute_basis
+from jaxdmon.dmon.model import DMoN, Parameters, attribute_basis
 from jaxdmon.dmon.training import Trained, train
 
 __all__ = [
-    "PRECISION",
     "REGULARISERS",
     "DMoN",
     "Parameters",

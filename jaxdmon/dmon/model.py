@@ -9,11 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxdmon.graphs import Graph, Snapshot, as_snapshot
+from jaxdmon.graphs.precision import PRECISION
 
 Parameters = Any
-
-# Accelerators otherwise multiply in 10 bits or fewer, an error as large as modularity's own noise.
-PRECISION = jax.lax.Precision.HIGHEST
 
 
 def _mix(values: Array, weights: Array) -> Array:
@@ -60,13 +58,27 @@ class DMoN(nn.Module):
         return nn.softmax(self.logits(graph, train), axis=1)
 
     @nn.compact
-    def logits(self, graph: Graph, train: bool = False) -> Array:
+    def logits(
+        self,
+        graph: Graph,
+        train: bool = False,
+        dropout: Array | None = None,
+        k: Array | None = None,
+    ) -> Array:
+        """`dropout` and a lower `k` may be traced here, so that `vmap` can try several."""
         snapshot = as_snapshot(graph)
         values, smoothed = snapshot.attributes, snapshot.smoothed
         for depth, width in enumerate((*self.hidden, self.k)):
             values = Convolution(width, name=f"layer_{depth}")(snapshot, values, smoothed)
             smoothed = None
-        return nn.Dropout(self.dropout, deterministic=not train)(values)
+        if train and (dropout is not None or self.dropout):
+            keep = 1 - (self.dropout if dropout is None else dropout)
+            kept = jax.random.bernoulli(self.make_rng("dropout"), keep, values.shape)
+            values = jnp.where(kept, values / keep, 0)
+        if k is not None:
+            unused = jnp.expand_dims(jnp.arange(self.k) >= k, range(1, values.ndim - 1))
+            values = jnp.where(unused, -1e4, values)
+        return values
 
 
 def attribute_basis(parameters: Parameters) -> tuple[Array, Parameters]:

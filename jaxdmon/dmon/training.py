@@ -33,12 +33,18 @@ def train(
     series: Graph,
     *,
     epochs: int = 5,
-    learning_rate: float = 1e-3,
+    learning_rate: float | Array = 1e-3,
     weight_decay: float = 5e-4,
     regulariser: str = "srco",
     regulariser_weight: float = 1.0,
+    start: Parameters = None,
+    dropout: Array | None = None,
+    k: Array | None = None,
 ) -> Trained:
-    """Fit `model` with Adam, one step per snapshot, passing over a stacked `series` in order."""
+    """Fit `model` with Adam, one step per snapshot, passing over a stacked `series` in order.
+
+    It begins at `start`, or at random. `dropout` and `k` are those of `DMoN.logits`.
+    """
     if not isinstance(series, Snapshot):
         series = lax.map(lambda graph: as_snapshot(graph).with_smoothed(), series)
     length = len(series.degree)
@@ -50,7 +56,9 @@ def train(
         return jax.tree.map(lambda leaf: leaf[time], series)
 
     def loss(parameters: Parameters, snapshot: Snapshot, key: Array) -> Array:
-        logits = model.apply(parameters, snapshot, True, rngs={"dropout": key}, method="logits")
+        logits = model.apply(
+            parameters, snapshot, True, dropout, k, rngs={"dropout": key}, method="logits"
+        )
         losses = dmon_loss(snapshot, jnp.asarray(logits), regulariser, regulariser_weight)
         return _mean_over_graphs(snapshot, losses)
 
@@ -61,7 +69,7 @@ def train(
         updates, moments = optimiser.update(gradient, moments, parameters)
         return (optax.apply_updates(parameters, updates), moments), value
 
-    start = model.init(key, at(0))
+    start = model.init(key, at(0)) if start is None else start
     steps = jnp.arange(epochs * length, dtype=jnp.uint32)
     (parameters, _), losses = lax.scan(step, (start, optimiser.init(start)), steps)
     return Trained(parameters, losses.reshape(epochs, length))

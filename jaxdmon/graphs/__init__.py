@@ -1,7 +1,7 @@
 """Graphs, sparse products and modularity."""
 
 from jaxdmon.graphs.edges import Edges
-from jaxdmon.graphs.modularity import modularity
+from jaxdmon.graphs.modularity import block_modularity, block_weights, modularity
 from jaxdmon.graphs.snapshot import Snapshot
 from jaxdmon.graphs.tuples import (
     Graph,
@@ -22,6 +22,8 @@ __all__ = [
     "as_snapshot",
     "as_tuple",
     "batch",
+    "block_modularity",
+    "block_weights",
     "make_graph",
     "modularity",
     "pad",

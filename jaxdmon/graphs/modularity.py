@@ -1,10 +1,13 @@
 """Soft modularity (the paper's Eq 2), without forming the modularity matrix."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxdmon.graphs import sparse
+from jaxdmon.graphs.precision import PRECISION
+from jaxdmon.graphs.snapshot import Snapshot
 from jaxdmon.graphs.tuples import Graph, as_snapshot
 
 
@@ -22,3 +25,20 @@ def modularity(graph: Graph, assignment: ArrayLike, resolution: float = 1.0) -> 
     volume = jnp.where(volume == 0, 1, volume)
     expected = snapshot.per_graph(snapshot.degree[:, None] * shares) / volume
     return (within / volume - resolution * expected**2).sum(1)
+
+
+def block_weights(snapshot: Snapshot, labels: Array, k: int) -> Array:
+    """CᵀAC for hard labels: [*variants, k, k], whose rows sum to the communities' degrees."""
+    edges = snapshot.edges
+    if labels.ndim == 1:
+        pair = sparse.lookup(labels, edges.senders) * k + sparse.lookup(labels, edges.receivers)
+        half = jax.ops.segment_sum(edges.weigh(jnp.ones(pair.shape)), pair, k * k).reshape(k, k)
+        return half + half.T
+    members = jax.nn.one_hot(labels, k, axis=1)
+    return jnp.einsum("nrv,nsv->vrs", members, sparse.product(edges, members), precision=PRECISION)
+
+
+def block_modularity(blocks: Array) -> Array:
+    """Modularity from `block_weights`."""
+    shares = blocks / jnp.maximum(blocks.sum((-2, -1), keepdims=True), 1e-30)
+    return jnp.trace(shares, axis1=-2, axis2=-1) - (shares.sum(-1) ** 2).sum(-1)

@@ -1,6 +1,7 @@
 """Products with the adjacency matrix, in time and memory linear in nodes plus edges."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -33,7 +34,7 @@ def _gather_agreement(edges: Edges, values: Array) -> Array:
 
 
 def _for_this_device(loop: Kernel, parallel: Kernel) -> Kernel:
-    """A CPU loops over the edges. Accelerators, and `vmap` anywhere, get the parallel form."""
+    """A CPU loops over the edges. Accelerators, and `vmap` over graphs, get the parallel form."""
 
     @custom_vmap
     def chosen(edges: Edges, values: Array) -> Array:
@@ -43,9 +44,16 @@ def _for_this_device(loop: Kernel, parallel: Kernel) -> Kernel:
         return lax.platform_dependent(edges, values, cpu=looped, default=parallel)
 
     @chosen.def_vmap
-    def _(_size: int, batched: list[object], edges: Edges, values: Array) -> tuple[Array, bool]:
-        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
-        return jax.vmap(parallel, axes)(edges, values), True
+    def _(size: int, batched: list[Any], edges: Edges, values: Array) -> tuple[Array, bool]:
+        if any(jax.tree.leaves(batched[0])):
+            axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
+            return jax.vmap(parallel, axes)(edges, values), True
+        # Many sets of values on one graph are just more columns.
+        _, nodes, columns, *variants = values.shape
+        result = chosen(edges, values.swapaxes(0, 1).reshape(nodes, size * columns, *variants))
+        axis = result.ndim - len(variants) - 1
+        result = result.reshape(*result.shape[:axis], size, columns, *variants)
+        return jnp.moveaxis(result, axis, 0), True
 
     return lambda edges, values: (chosen if len(edges.senders) else parallel)(edges, values)
 
@@ -105,7 +113,7 @@ def quadratic(edges: Edges, values: Array) -> Array:
 
 
 def degrees(edges: Edges, nodes: int) -> Array:
-    return product(edges, jnp.ones((nodes, *edges.start.shape)))
+    return product(edges, jnp.ones((nodes, 1, *edges.start.shape)))[:, 0]
 
 
 def prefix_degrees(edges: Edges, nodes: int, cuts: Array) -> Array:

@@ -21,32 +21,41 @@ Graph: TypeAlias = GraphsTuple | Snapshot
 def make_graph(
     senders: ArrayLike,
     receivers: ArrayLike,
-    attributes: ArrayLike,
+    attributes: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> GraphsTuple:
-    """An undirected graph from a list that has each edge once, and a row of attributes per node."""
-    attributes = np.asarray(attributes, np.float32)
+    """An undirected graph from a list that has each edge once.
+
+    With `attributes`, a node is a row of them. Without, it is a whole number that stays the same
+    from one snapshot to the next, and the graph's `nodes` are the numbers that occur.
+    """
     senders, receivers = np.asarray(senders), np.asarray(receivers)
     weights = np.ones(senders.shape) if weights is None else np.asarray(weights)
-    require(attributes.ndim == 2, "attributes must be a matrix with a row per node")
-    require(np.isfinite(attributes).all(), "attributes must be finite")
     require(
         senders.ndim == 1 and senders.shape == receivers.shape == weights.shape,
         "senders, receivers and weights must be lists of one length",
     )
     require(((weights >= 0) & np.isfinite(weights)).all(), "weights must be finite and at least 0")
     ends = np.stack([senders, receivers])
+    count = 2**31 if attributes is None else len(np.atleast_1d(attributes))
     require(
-        ((ends >= 0) & (ends < len(attributes)) & (ends % 1 == 0)).all(),
-        f"senders and receivers must be node numbers from 0 to {len(attributes) - 1}",
+        ends.dtype.kind in "iuf" and ((ends >= 0) & (ends < count) & (ends % 1 == 0)).all(),
+        f"senders and receivers must be node numbers from 0 to {count - 1}",
     )
+    if attributes is None:
+        nodes, places = np.unique(ends.astype(np.int32), return_inverse=True)
+        senders, receivers = places.reshape(2, -1)
+    else:
+        nodes = np.asarray(attributes, np.float32)
+        require(nodes.ndim == 2, "attributes must be a matrix with a row per node")
+        require(np.isfinite(nodes).all(), "attributes must be finite")
     return GraphsTuple(
-        nodes=attributes,
+        nodes=nodes,
         edges=weights.astype(np.float32),
         senders=senders.astype(np.int32),
         receivers=receivers.astype(np.int32),
         globals=None,
-        n_node=np.array([len(attributes)], np.int32),
+        n_node=np.array([len(nodes)], np.int32),
         n_edge=np.array([len(senders)], np.int32),
     )
 
@@ -79,7 +88,7 @@ def stack(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
 
 
 def as_snapshot(graph: Graph) -> Snapshot:
-    """Read a jraph graph: `nodes` are attributes, and `edges` are weights or None."""
+    """Read a jraph graph: `nodes` are attributes or ids, and `edges` are weights or None."""
     if isinstance(graph, Snapshot):
         return graph
     count = len(graph.senders)
@@ -90,9 +99,11 @@ def as_snapshot(graph: Graph) -> Snapshot:
         jnp.int32(0),
         jnp.int32(count),
     )
-    attributes = jnp.asarray(graph.nodes, float)
+    nodes = jnp.asarray(graph.nodes)
+    ids = nodes.astype(jnp.int32) if nodes.ndim == 1 else None
+    attributes = nodes.astype(float) if ids is None else jnp.zeros((len(nodes), 0))
     n_node = jnp.asarray(graph.n_node) if len(graph.n_node) > 1 else None
-    return Snapshot(attributes, edges, sparse.degrees(edges, len(attributes)), n_node)
+    return Snapshot(attributes, edges, sparse.degrees(edges, len(nodes)), n_node, ids=ids)
 
 
 def as_tuple(snapshot: Snapshot) -> GraphsTuple:

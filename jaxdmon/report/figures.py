@@ -1,7 +1,7 @@
 """Heatmaps of a grid, and control charts. Figures are laid out by hand, which halves their time."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,30 +62,42 @@ def heatmaps(grids: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
     return figure
 
 
-def control_chart(axes: Axes, chart: Chart, baseline: np.ndarray, monitored: np.ndarray) -> None:
+def control_chart(chart: Chart, baseline: np.ndarray, monitored: np.ndarray, axes: Axes) -> None:
     """The paper's Figure 6. The chart starts again at the centre with Phase II."""
     values, split = np.concatenate([baseline, monitored]), len(baseline)
     phases = [np.array(points) for points in chart.over_phases(baseline, monitored)]
-    value, lower, upper, alarm = np.concatenate(phases, axis=1)
-    time = np.arange(1, len(values) + 1)
-    raised = (alarm > 0) & (time > split)
-    axes.axvspan(0.5, split + 0.5, color="0.93", label="Phase I")
+    value, lower, upper, _, alarm = np.concatenate(phases, axis=1)
+    time = np.arange(len(values))
+    raised = (alarm > 0) & (time >= split)
+    axes.axvspan(-0.5, split - 0.5, color="0.93", label="Phase I")
     axes.plot(time, values, ".", color="0.55", markersize=4, label="modularity")
     for phase, named in ((slice(split), True), (slice(split, None), False)):
         axes.plot(time[phase], value[phase], "C0", label=chart.name.upper() * named)
         axes.plot(time[phase], lower[phase], "k--", linewidth=0.9, label="limits" * named)
         axes.plot(time[phase], upper[phase], "k--", linewidth=0.9)
     axes.plot(time[raised], value[raised], "o", color="C3", markersize=4, label="alarm")
-    axes.set(xlabel="snapshot", ylabel="modularity", xlim=(0.5, len(values) + 0.5))
+    axes.set(xlabel="snapshot", ylabel="modularity", xlim=(-0.5, len(values) - 0.5))
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
 
-def control_charts(panels: Mapping[str, tuple[Chart, np.ndarray, np.ndarray]]) -> Figure:
+def score_chart(scores: Mapping[str, np.ndarray], first: int, axes: Axes) -> None:
+    """The calibrated method's charts from snapshot `first` on, each as a share of its limit."""
+    for name, values in scores.items():
+        axes.plot(
+            first + np.arange(len(values)), values, ".-", markersize=3, linewidth=1, label=name
+        )
+    axes.axhline(1, color="k", linestyle="--", linewidth=0.9, label="limit")
+    axes.set(xlabel="snapshot", ylabel="score / limit", ylim=(0, max(1.2, axes.get_ylim()[1])))
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+
+
+def stacked(panels: Mapping[str, Callable[[Axes], None]]) -> Figure:
+    """Charts above one another, each drawn by its function under its title."""
     height = 3.2 * len(panels)
     figure = Figure(figsize=(10, height))
     margins = {"left": 0.09, "right": 0.84, "bottom": 0.5 / height, "top": 1 - 0.35 / height}
     column = figure.subplots(len(panels), squeeze=False, gridspec_kw=margins | {"hspace": 0.4})
-    for axes, (title, panel) in zip(column.flat, panels.items(), strict=True):
-        control_chart(axes, *panel)
+    for axes, (title, draw) in zip(column.flat, panels.items(), strict=True):
+        draw(axes)
         axes.set_title(title, y=1, size=11, parse_math=False)
     return figure

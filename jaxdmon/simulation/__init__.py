@@ -13,16 +13,22 @@ from jaxdmon.simulation.scenarios import (
     Structural,
 )
 from jaxdmon.simulation.settings import Cell
+from jaxdmon.simulation.subtle import Activity, CentreShift, Migration, PairShift, Rewiring
 
 __all__ = [
+    "Activity",
     "AttributeDrift",
     "Cell",
+    "CentreShift",
     "Compute",
     "Merge",
+    "Migration",
     "Network",
     "NewCommunity",
+    "PairShift",
     "Population",
     "Replay",
+    "Rewiring",
     "Scenario",
     "Split",
     "Structural",

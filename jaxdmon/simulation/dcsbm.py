@@ -77,6 +77,8 @@ def draw_blocks(key: Array, totals: Array, nodes: AliasTable, capacity: int) -> 
 
 
 def draw_attributes(key: Array, population: Population) -> Array:
+    if not population.centres.shape[-1]:
+        return jnp.zeros((len(population.labels), 0))
     means = sparse.lookup(population.centres, population.labels)
     return means + population.noise * jax.random.normal(key, means.shape)
 

@@ -10,22 +10,24 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxdmon.checks import require
-from jaxdmon.simulation import stages
-from jaxdmon.simulation.dcsbm import capacity_for
+from jaxdmon.detection import Paper
+from jaxdmon.simulation import calibrated_stages, paper_stages
 from jaxdmon.simulation.hardware import Layout
 from jaxdmon.simulation.metrics import normalised_mutual_information
-from jaxdmon.simulation.phases import plan_baseline
-from jaxdmon.simulation.programs import FAST_TO_RUN, Stage, program
+from jaxdmon.simulation.programs import Stage, program
 from jaxdmon.simulation.sharing import Group
-from jaxdmon.simulation.streams import plan_streams, stream_capacity
+from jaxdmon.simulation.stages import Outcome, prepare
 
 
 class Replication(NamedTuple):
     """One replication of a group of cells."""
 
     cells: np.ndarray  # [cells]: their rows in the summary, from 0
-    baseline: np.ndarray  # [Phase I snapshots]: the statistic
-    monitored: np.ndarray  # [cells, Phase II snapshots]: the statistic
+    baseline: np.ndarray  # [Phase I snapshots]: modularity
+    monitored: np.ndarray  # [cells, Phase II snapshots]: modularity
+    scores: (
+        np.ndarray
+    )  # [cells, Phase II snapshots, statistics]: the chart, as a share of its limit
     alarms: np.ndarray  # [cells, Phase II snapshots]: whether the chart is outside its limits
     nmi: np.ndarray  # found against planted communities, on the last Phase I snapshot
     communities_used: np.ndarray
@@ -39,45 +41,35 @@ def _start_compiling(stage: Stage, mesh: Mesh | None, *arrays: Any) -> Any:
     return program(stage, mesh, *arrays).outputs
 
 
-def pipeline(group: Group, mesh: Mesh | None, numbers: np.ndarray, call: Callable) -> Any:
-    """Take a replication, or a batch of them, through all stages, each by means of `call`."""
-    seeds = np.full_like(numbers, group.seed)
-    # This stage always runs, because its rates decide the shapes in the others.
-    key, (first, *second) = run_stage(Stage(stages.populate, (group.design,)), mesh, seeds, numbers)
-    capacity = capacity_for(np.asarray(first.population.rates, float).sum((-2, -1)).max() / 2)
-    fit = Stage(stages.fit, (group.method, capacity), FAST_TO_RUN)
-    fitted = call(fit, mesh, key, first, call(Stage(plan_baseline), mesh, first))
-    monitored = []
-    for family, phase in zip(group.design.families, second, strict=True):
-        capacities = stream_capacity(np.asarray(phase.population.rates, float), family.levels)
-        steps = call(Stage(plan_streams, (family.levels,)), mesh, phase)
-        monitor = Stage(stages.monitor, (group.method, family, capacities), FAST_TO_RUN)
-        monitored.append(call(monitor, mesh, fitted.parameters, phase, steps))
-    alarms = [
-        call(Stage(stages.alarms, (chart,)), mesh, fitted.modularity, monitored[family])
-        for family, chart in _charts(group)
-    ]
-    return fitted.modularity, fitted.confusion, monitored, alarms
+def pipeline(group: Group, mesh: Mesh | None, numbers: np.ndarray, how: Callable) -> Outcome:
+    """Take a replication, or a batch of them, through all stages, each by means of `how`."""
+
+    def run(stage: Stage, *arrays: Any) -> Any:
+        return run_stage(stage, mesh, *arrays)
+
+    def call(stage: Stage, *arrays: Any) -> Any:
+        return how(stage, mesh, *arrays)
+
+    key, phases = prepare(group.design, np.full_like(numbers, group.seed), numbers, run, call)
+    stages = paper_stages if isinstance(group.method, Paper) else calibrated_stages
+    return stages.replicate(group, key, phases, run, call)
 
 
-def _charts(group: Group) -> list[tuple[int, Any]]:
-    return list(dict.fromkeys((row.family, row.chart) for row in group.rows))
-
-
-def _assemble(group: Group, outputs: Any) -> Replication:
-    baseline, confusion, monitored, charted = outputs
+def _assemble(group: Group, outcome: Outcome) -> Replication:
     require(
-        all(np.isfinite(scores).all() for scores in (baseline, *monitored)),
+        all(np.isfinite(values).all() for values in (outcome.baseline, *outcome.monitored)),
         "modularity is not finite: training diverged, or a snapshot overran its edge capacity",
     )
-    alarms = dict(zip(_charts(group), charted, strict=True))
+    charted = dict(zip(group.charts, outcome.scores, strict=True))
+    scores = np.stack([charted[row.family, row.chart][:, row.cell] for row in group.rows])
     return Replication(
         cells=np.array([row.number for row in group.rows]),
-        baseline=baseline,
-        monitored=np.stack([monitored[row.family][:, row.cell] for row in group.rows]),
-        alarms=np.stack([alarms[row.family, row.chart][:, row.cell] for row in group.rows]),
-        nmi=np.asarray(normalised_mutual_information(confusion)),
-        communities_used=np.asarray(confusion.any(0).sum()),
+        baseline=np.asarray(outcome.baseline),
+        monitored=np.stack([outcome.monitored[row.family][:, row.cell] for row in group.rows]),
+        scores=scores,
+        alarms=scores.max(-1) > 1,
+        nmi=np.asarray(normalised_mutual_information(np.asarray(outcome.confusion))),
+        communities_used=np.asarray(outcome.confusion.any(0).sum()),
     )
 
 

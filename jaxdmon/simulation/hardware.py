@@ -11,6 +11,9 @@ import psutil
 from jax.sharding import Mesh
 
 from jaxdmon.checks import one_of, require, settle, whole
+from jaxdmon.detection import Paper
+from jaxdmon.detection.models import MOST_CHOSEN_COMMUNITIES
+from jaxdmon.simulation.scenarios import Structural
 from jaxdmon.simulation.sharing import Group
 from jaxdmon.simulation.stages import CELLS_PER_PASS
 
@@ -52,13 +55,16 @@ def describe_devices() -> dict[str, object]:
 def most_edges(group: Group) -> float:
     """About the largest expected number of edges in any snapshot."""
     graph = group.design.graph
-    most = graph.mean_degree * graph.nodes / 2
+    within, between = (
+        np.trace(graph.propensities),
+        graph.propensities.sum() - np.trace(graph.propensities),
+    )
+    most = within + between
     for family in group.design.families:
-        if family.scenario.name == "structural":
-            within, between = (max(stream) for stream in family.levels)
-            k = graph.communities
-            most = max(most, graph.unit * k * (within + (k - 1) * between) / 2)
-    return most
+        k = graph.communities
+        rates = (k, k * (k - 1)) if isinstance(family.scenario, Structural) else (within, between)
+        most = max(most, np.dot(rates, [max(stream) for stream in family.levels]))
+    return float(graph.unit * most / 2 * max(graph.cycle) * (1 + 4 * graph.wander))
 
 
 def replication_bytes(group: Group, batched: bool) -> float:
@@ -66,8 +72,14 @@ def replication_bytes(group: Group, batched: bool) -> float:
     graph, method, edges = group.design.graph, group.method, 1.5 * most_edges(group)
     cells = max(len(family.cells) for family in group.design.families)
     steps = group.design.baseline + group.design.monitored * len(group.design.families)
-    row = max(graph.attributes, max((*method.hidden, method.k)) * min(cells, CELLS_PER_PASS))
-    kept = group.design.baseline * graph.nodes * (2 * graph.attributes + 1.2 * graph.mean_degree)
+    if isinstance(method, Paper):
+        row = max(graph.attributes, max((*method.hidden, method.k)) * min(cells, CELLS_PER_PASS))
+        snapshots, columns = group.design.baseline, 2 * graph.attributes
+    else:
+        roles, k = method.roles(group.design.baseline), method.k or MOST_CHOSEN_COMMUNITIES
+        row = max(graph.attributes, k * max(4, min(cells, CELLS_PER_PASS)))
+        snapshots, columns = len(roles.training + roles.choosing), 2 * graph.attributes + 100
+    kept = snapshots * graph.nodes * (columns + 1.2 * graph.mean_degree)
     tables = steps * (
         graph.communities * (100 * graph.communities + 8 * graph.attributes) + 100 * cells
     )

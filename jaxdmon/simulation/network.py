@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxdmon.checks import listed, number, require, settle, whole
+from jaxdmon.checks import listed, number, numbers, require, settle, whole
 from jaxdmon.simulation.dcsbm import Population, power_law
 
 
@@ -26,6 +26,10 @@ class Network:
     attributes: int = 64
     centre_variance: float = 3.0
     noise: float = 1.0
+    presence: tuple[float, ...] = (1.0, 1.0)  # a snapshot keeps a share of the nodes in this range
+    wander: float = 0.0  # the relative deviation of each block's rate, an AR(1) series
+    wander_correlation: float = 0.5
+    cycle: tuple[float, ...] = (1.0,)  # factors on all rates, repeated from the first snapshot on
 
     def __post_init__(self) -> None:
         settle(
@@ -37,10 +41,19 @@ class Network:
             mean_degree=number("graph.mean_degree", self.mean_degree, 0, ends="(]"),
             theta_exponent=number("graph.theta_exponent", self.theta_exponent, 0, 10),
             theta_min=number("graph.theta_min", self.theta_min, 1e-3),
-            attributes=whole("graph.attributes", self.attributes, 1, 100_000),
+            attributes=whole("graph.attributes", self.attributes, 0, 100_000),
             centre_variance=number("graph.centre_variance", self.centre_variance, 0),
             noise=number("graph.noise", self.noise, 0),
+            presence=numbers("graph.presence", self.presence, 0, 1),
+            wander=number("graph.wander", self.wander, 0, 1),
+            wander_correlation=number("graph.wander_correlation", self.wander_correlation, -1, 1),
+            cycle=numbers("graph.cycle", self.cycle, 0, 1000),
         )
+        require(
+            len(self.presence) == 2 and self.presence[0] <= self.presence[1],
+            "graph.presence must be a range, such as [0.5,1]",
+        )
+        require(any(self.cycle), "graph.cycle needs a factor above 0")
         settle(self, theta_max=number("graph.theta_max", self.theta_max, self.theta_min, 1e9))
         k = self.communities
         if self.sizes is not None:
@@ -79,6 +92,23 @@ class Network:
 
     def draw_centres(self, key: Array, count: int) -> Array:
         return self.centre_variance**0.5 * jax.random.normal(key, (count, self.attributes))
+
+    def rate_factors(self, key: Array, communities: int, begin: int, end: int) -> Array:
+        """[snapshots, communities, communities]: the cycle and the wandering, from `begin` on."""
+        cycle = jnp.asarray(np.resize(self.cycle, end)[begin:, None, None])
+        if not self.wander:
+            return cycle
+        # Keyed by pair and drawn from time 0, a block's series runs on through a change.
+        low, high = np.sort(np.indices((communities, communities)).reshape(2, -1), axis=0)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, high * (high + 1) // 2 + low)
+        noise = jax.vmap(lambda key: jax.random.normal(key, (end + 1,)), out_axes=1)(keys)
+        memory, fresh = self.wander_correlation, (1 - self.wander_correlation**2) ** 0.5
+        series = jax.lax.scan(
+            lambda last, new: (memory * last + fresh * new,) * 2, noise[0], noise[1:]
+        )[1]
+        return cycle * jnp.maximum(1 + self.wander * series[begin:], 0).reshape(
+            -1, communities, communities
+        )
 
     def populate(self, key: Array) -> Population:
         theta_key, centre_key = jax.random.split(key)

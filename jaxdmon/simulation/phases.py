@@ -15,14 +15,17 @@ from jaxdmon.simulation.dcsbm import (
     draw_blocks,
     usable_rates,
 )
+from jaxdmon.simulation.network import Network
 
 
 class Phase(NamedTuple):
     """What the snapshots of a phase are drawn from."""
 
-    keys: Array  # [snapshots, 5]: for the attributes, then two for counts and two for edges
+    keys: Array  # [snapshots, 6]: for attributes, two for counts, two for edges, and for presence
     population: Population  # with rates and centres for each snapshot
     nodes: AliasTable
+    ceiling: Array  # rates that no snapshot exceeds, and that replications nearly always share
+    presence: Array | None  # the range of the share of nodes that a snapshot keeps
 
 
 class Step(NamedTuple):
@@ -34,21 +37,33 @@ class Step(NamedTuple):
     pairs: Array | None = None  # Phase II's table of pairs of communities for each stream
 
 
-def make_phase(key: Array, population: Population, snapshots: int) -> Phase:
-    def over_time(matrix: Array) -> Array:
-        return jnp.broadcast_to(matrix, (snapshots, *matrix.shape[-2:]))
-
-    rates, centres = over_time(usable_rates(population)), over_time(population.centres)
+def make_phase(key: Array, population: Population, graph: Network, factors: Array) -> Phase:
+    """`factors` multiply the rates of each snapshot."""
+    snapshots, steady = len(factors), usable_rates(population)
+    rates = steady * factors
+    centres = jnp.broadcast_to(population.centres, (snapshots, *population.centres.shape[-2:]))
     return Phase(
-        jax.random.split(key, (snapshots, 5)),
+        jax.random.split(key, (snapshots, 6)),
         population._replace(rates=rates, centres=centres),
         alias_table(population.labels, population.theta, rates.shape[-1]),
+        jnp.maximum(rates, steady * max(graph.cycle) * (1 + 4 * graph.wander)).max(0),
+        None if min(graph.presence) == 1 else jnp.array(graph.presence),
     )
 
 
-def with_attributes(phase: Phase, step: Step, edges: Edges) -> Snapshot:
+def with_nodes(phase: Phase, step: Step, edges: Edges) -> Snapshot:
+    """Add the attributes, and take out the absent nodes."""
     attributes = draw_attributes(step.keys[0], phase.population._replace(centres=step.centres))
-    return Snapshot(attributes, edges, sparse.degrees(edges, len(attributes)))
+    present = None
+    if phase.presence is not None:
+        (low, high), uniform = (
+            phase.presence,
+            jax.random.uniform(step.keys[5], (len(attributes) + 1,)),
+        )
+        present = (uniform[1:] < low + (high - low) * uniform[0]).astype(float)
+        both = sparse.lookup(present, edges.senders) * sparse.lookup(present, edges.receivers)
+        edges = edges._replace(weights=both)
+    return Snapshot(attributes, edges, sparse.degrees(edges, len(attributes)), present=present)
 
 
 def plan_baseline(phase: Phase) -> Step:
@@ -58,6 +73,4 @@ def plan_baseline(phase: Phase) -> Step:
 
 
 def draw_baseline(capacity: int, phase: Phase, step: Step) -> Snapshot:
-    return with_attributes(
-        phase, step, draw_blocks(step.keys[3], step.counts, phase.nodes, capacity)
-    )
+    return with_nodes(phase, step, draw_blocks(step.keys[3], step.counts, phase.nodes, capacity))

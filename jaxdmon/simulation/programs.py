@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxdmon.graphs.precision import precisely
+
 Options = tuple[tuple[str, Any], ...]
 
 _ONE_CORE: Options = (
@@ -61,7 +63,7 @@ def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages
 
 def transform(stage: Stage, mesh: Mesh | None) -> jax.stages.Wrapped:
     """`stage` for one replication or, given a mesh, for a batch with a part on each device."""
-    function = partial(stage.function, *stage.settings)
+    function = precisely(partial(stage.function, *stage.settings))
     if mesh is None:
         return jax.jit(function)
     sharded = jax.shard_map(

@@ -26,8 +26,7 @@ class Scenario:
     def check(self, graph: Network) -> None:
         """Refuse a network that this change cannot apply to."""
 
-    @property
-    def levels(self) -> tuple[float, float]:
+    def levels(self, graph: Network) -> tuple[float, float]:
         """Factors on the changed rates within and between communities."""
         return 1.0, 1.0
 
@@ -55,8 +54,7 @@ class Structural(Scenario):
     def change(self, key: Array, before: Population, graph: Network, snapshots: int) -> Population:
         return before._replace(rates=jnp.full_like(before.rates, graph.unit))
 
-    @property
-    def levels(self) -> tuple[float, float]:
+    def levels(self, graph: Network) -> tuple[float, float]:
         return self.lambda_in, self.lambda_out
 
     @property
@@ -73,6 +71,9 @@ class AttributeDrift(Scenario):
 
     def __post_init__(self) -> None:
         settle(self, step=number("scenario.step", self.step, 0))
+
+    def check(self, graph: Network) -> None:
+        require(graph.attributes, "scenario=attribute_drift needs graph.attributes above 0")
 
     def change(self, key: Array, before: Population, graph: Network, snapshots: int) -> Population:
         moves = self.step * jax.random.uniform(key, (snapshots, *before.centres.shape))
@@ -186,6 +187,3 @@ class NewCommunity(_Regrouping):
             rates=jnp.pad(before.rates, (0, 1), constant_values=between).at[-1, -1].set(within),
             centres=jnp.concatenate([before.centres, graph.draw_centres(centre_key, 1)]),
         )
-
-
-SCENARIOS = (Scenario, Split, Merge, NewCommunity, AttributeDrift, Structural)

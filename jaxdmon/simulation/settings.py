@@ -7,22 +7,36 @@ from typing import Any
 
 from jaxdmon.charts import CUSUM, EWMA, Chart, Shewhart
 from jaxdmon.checks import one_of, require, require_known, settle, whole
-from jaxdmon.detection import Paper
+from jaxdmon.detection import Calibrated, Method, Paper
 from jaxdmon.simulation.network import Network
-from jaxdmon.simulation.scenarios import SCENARIOS, Scenario
+from jaxdmon.simulation.scenarios import (
+    AttributeDrift,
+    Merge,
+    NewCommunity,
+    Scenario,
+    Split,
+    Structural,
+)
+from jaxdmon.simulation.subtle import Activity, CentreShift, Migration, PairShift, Rewiring
 
 # The settings that are chosen by name: their base class, and the choices.
-GROUPS: dict[str, tuple[type, tuple[Any, ...]]] = {
-    "method": (Paper, (Paper,)),
+GROUPS: dict[str, tuple[Any, tuple[Any, ...]]] = {
+    "method": (Method, (Calibrated, Paper)),
     "chart": (Chart, (EWMA, Shewhart, CUSUM)),
-    "scenario": (Scenario, SCENARIOS),
+    "scenario": (
+        Scenario,
+        (
+            *(Scenario, Split, Merge, NewCommunity, AttributeDrift, Structural),
+            *(Activity, Rewiring, PairShift, Migration, CentreShift),
+        ),
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Cell:
-    method: Paper = field(default_factory=Paper)
-    chart: Chart = field(default_factory=EWMA)
+    method: Method = field(default_factory=Calibrated)
+    chart: Chart | None = None  # for the paper's method, whose own is the EWMA
     graph: Network = field(default_factory=Network)
     scenario: Scenario = field(default_factory=Scenario)
     baseline: int = 50
@@ -39,11 +53,20 @@ class Cell:
             seed=whole("seed", self.seed, 0, 2**32 - 1),
         )
         self.scenario.check(self.graph)
+        self.method.check(self.baseline, self.graph.attributes)
+        if isinstance(self.method, Paper):
+            settle(self, chart=self.chart or EWMA())
+        else:
+            require(
+                self.chart is None, "method=calibrated has its own chart: set method.false_alarm"
+            )
 
     def flat(self) -> dict[str, Any]:
         """The settings under the keys that the command takes, such as `chart` and `chart.alpha`."""
         flat = {}
         for key, value in vars(self).items():
+            if value is None:
+                continue
             if key in GROUPS:
                 # A subclass without a name of its own must not pass for its parent.
                 flat[key] = vars(type(value)).get("name", type(value).__name__)
@@ -58,11 +81,13 @@ def make_cell(settings: Mapping[str, Any]) -> Cell:
     """A cell from flat settings. A group is given by name or as an object."""
     parts = vars(Cell()) | {key: value for key, value in settings.items() if "." not in key}
     for group, (base, choices) in GROUPS.items():
-        if not isinstance(parts[group], base):
+        if group == "chart" and parts[group] is None:
+            parts[group] = EWMA() if isinstance(parts["method"], Paper) else None
+        elif not isinstance(parts[group], base):
             by_name = {choice.name: choice for choice in choices}
             parts[group] = by_name[one_of(group, parts[group], by_name)]()
     require(isinstance(parts["graph"], Network), "graph must be a Network: or set graph.nodes, ...")
-    groups = [*GROUPS, "graph"]
+    groups = [group for group in (*GROUPS, "graph") if parts[group] is not None]
     inner = [f"{group}.{name}" for group in groups for name in vars(parts[group])]
     require_known(settings, [*(item.name for item in dataclasses.fields(Cell)), *inner])
     for group in groups:

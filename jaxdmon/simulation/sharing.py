@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxdmon.charts import Chart
-from jaxdmon.detection import Paper
+from jaxdmon.detection import Method
 from jaxdmon.simulation.network import Network
 from jaxdmon.simulation.scenarios import Scenario
 from jaxdmon.simulation.settings import Cell
@@ -35,17 +35,22 @@ class Row(NamedTuple):
     number: int
     family: int
     cell: int
-    chart: Chart
+    chart: Chart | None
 
 
 class Group(NamedTuple):
     """Cells that share Phase I."""
 
     design: Design
-    method: Paper
+    method: Method
     seed: int
     replications: int
     rows: tuple[Row, ...]
+
+    @property
+    def charts(self) -> list[tuple[int, Chart | None]]:
+        """The distinct pairs of a family and a chart."""
+        return list(dict.fromkeys((row.family, row.chart) for row in self.rows))
 
 
 def _family(scenario: Scenario, levels: set[tuple[float, float]]) -> Family:
@@ -59,13 +64,14 @@ def _group(cells: dict[int, Cell]) -> Group:
     members = defaultdict(list)
     for number, cell in cells.items():
         members[cell.scenario.family].append(number)
+    levels = {number: cell.scenario.levels(cell.graph) for number, cell in cells.items()}
     families, rows = [], []
     for index, (shared, numbers) in enumerate(members.items()):
-        family = _family(shared, {cells[number].scenario.levels for number in numbers})
+        family = _family(shared, {levels[number] for number in numbers})
         within, between = family.levels
         place = {(within[i], between[j]): place for place, (i, j) in enumerate(family.cells)}
         families.append(family)
-        rows += [Row(n, index, place[cells[n].scenario.levels], cells[n].chart) for n in numbers]
+        rows += [Row(n, index, place[levels[n]], cells[n].chart) for n in numbers]
     first = next(iter(cells.values()))
     design = Design(first.graph, first.baseline, first.monitored, tuple(families))
     return Group(design, first.method, first.seed, first.replications, tuple(rows))

@@ -1,87 +1,103 @@
-"""One replication, as pure functions that are each compiled once for a whole study.
+"""What the replications of every method have in common.
 
-In each, the leading arguments are settings, fixed at compilation, and the rest are arrays.
+A stage is a pure function, compiled once for a whole study. Its leading arguments are settings,
+fixed at compilation, and the rest are arrays.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxdmon.charts import Chart
-from jaxdmon.detection import Paper
-from jaxdmon.dmon import PRECISION, Parameters, attribute_basis
-from jaxdmon.simulation.keys import replication_key
-from jaxdmon.simulation.phases import Phase, Step, draw_baseline, make_phase
+from jaxdmon.graphs import Snapshot
+from jaxdmon.keys import replication_key
+from jaxdmon.simulation.dcsbm import capacity_for
+from jaxdmon.simulation.phases import Phase, Step, make_phase, plan_baseline
+from jaxdmon.simulation.programs import Stage
 from jaxdmon.simulation.sharing import Design, Family
-from jaxdmon.simulation.streams import Capacity, draw_streams, draw_variants
+from jaxdmon.simulation.streams import (
+    Capacity,
+    draw_streams,
+    draw_variants,
+    plan_streams,
+    stream_capacity,
+)
 
 # Cells that cross the graph together: one AVX-512 register, and tables that stay in the L2 cache.
 CELLS_PER_PASS = 16
 
+Call = Callable[..., Any]  # takes a stage and its arrays
 
-class Fitted(NamedTuple):
-    parameters: Parameters
-    modularity: Array  # [baseline snapshots]
+
+class Outcome(NamedTuple):
+    """One replication of a group."""
+
+    baseline: Array  # [snapshots]: modularity
     confusion: Array  # [planted, found]: nodes of the last baseline snapshot
+    monitored: list[Array]  # by family, [snapshots, cells]: modularity
+    scores: list[Array]  # by `Group.charts`, [snapshots, cells, statistics]: above 1 is an alarm
+
+
+class Planned(NamedTuple):
+    capacity: Any  # edge slots
+    phase: Phase
+    steps: Step
 
 
 def populate(design: Design, seed: Array, replication: Array) -> tuple[Array, list[Phase]]:
     """The training key, then Phase I, then each family's Phase II."""
-    keys = jax.random.split(replication_key(seed, replication), 5)
-    population_key, change_key, training_key, baseline_key, monitored_key = keys
-    before = design.graph.populate(population_key)
-    phases = [make_phase(baseline_key, before, design.baseline)]
+    keys = jax.random.split(replication_key(seed, replication), 6)
+    population_key, change_key, training_key, baseline_key, monitored_key, wander_key = keys
+    graph, change, end = design.graph, design.baseline, design.baseline + design.monitored
+    before = graph.populate(population_key)
+    factors = graph.rate_factors(wander_key, graph.communities, 0, change)
+    phases = [make_phase(baseline_key, before, graph, factors)]
     for family in design.families:
-        after = family.scenario.change(change_key, before, design.graph, design.monitored)
-        phases.append(make_phase(monitored_key, after, design.monitored))
+        after = family.scenario.change(change_key, before, graph, design.monitored)
+        factors = graph.rate_factors(wander_key, after.rates.shape[-1], change, end)
+        phases.append(make_phase(monitored_key, after, graph, factors))
     return training_key, phases
 
 
-def fit(method: Paper, capacity: int, key: Array, phase: Phase, steps: Step) -> Fitted:
-    baseline = lax.map(lambda step: draw_baseline(capacity, phase, step).with_smoothed(), steps)
-    parameters = method.fit(key, baseline)
-    scores = lax.map(lambda snapshot: method.measure(parameters, snapshot), baseline)
-    found = method.assign(parameters, jax.tree.map(lambda leaf: leaf[-1], baseline)).argmax(1)
-    confusion = phase.population.per_community(jax.nn.one_hot(found, method.k))
-    return Fitted(parameters, jnp.where(steps.counts[:, -1] > capacity, jnp.nan, scores), confusion)
+def prepare(
+    design: Design, seeds: np.ndarray, numbers: np.ndarray, run: Call, call: Call
+) -> tuple[Array, list[Planned]]:
+    """`run` always computes, because the rates decide the shapes in the later stages."""
+    key, (first, *second) = run(Stage(populate, (design,)), seeds, numbers)
+    capacity = capacity_for(np.asarray(first.ceiling, float).sum((-2, -1)).max() / 2)
+    planned = [Planned(capacity, first, run(Stage(plan_baseline), first))]
+    for family, phase in zip(design.families, second, strict=True):
+        capacities = stream_capacity(np.asarray(phase.ceiling, float), family.levels)
+        planned.append(
+            Planned(capacities, phase, call(Stage(plan_streams, (family.levels,)), phase))
+        )
+    return key, planned
 
 
-def project(parameters: Parameters, steps: Step) -> tuple[Array, Parameters, Step]:
-    """Keep only the attribute directions that the model sees. Their noise is still white."""
-    basis, parameters = attribute_basis(parameters)
-    centres = jnp.matmul(steps.centres, basis, precision=PRECISION)
-    return basis, parameters, steps._replace(centres=centres)
+def confusion(phase: Phase, snapshot: Snapshot, found: Array, k: int) -> Array:
+    present = 1 if snapshot.present is None else snapshot.present[:, None]
+    return phase.population.per_community(jax.nn.one_hot(found, k) * present)
 
 
-def monitor(
-    method: Paper,
-    family: Family,
-    capacity: Capacity,
-    parameters: Parameters,
-    phase: Phase,
-    steps: Step,
-) -> Array:
-    """[snapshots, cells]: the statistic of every Phase II snapshot in each cell of a family."""
-    _, parameters, steps = project(parameters, steps)
+def unless_overrun(values: Array, capacity: int | Capacity, steps: Step) -> Array:
+    """NaN, which stops the study, if any snapshot had more edges than slots."""
+    return jnp.where((steps.counts.max(-1) > jnp.array(capacity)).any(), jnp.nan, values)
+
+
+def in_every_cell(
+    measure: Callable[[Snapshot], Any], family: Family, capacity: Capacity, phase: Phase, step: Step
+) -> Any:
+    """Measure one Phase II snapshot in each cell of a family, along a leading axis."""
     cells = np.array(family.cells).T
     width = min(CELLS_PER_PASS, cells.shape[1])
+    if width == 1:
+        return jax.tree.map(lambda leaf: leaf[None], measure(draw_streams(capacity, phase, step)))
     # Cells come smallest first, so the pass with spare places is the cheapest one.
     spare = -cells.shape[1] % width
     passes = np.pad(cells, ((0, 0), (spare, 0)), "edge").reshape(2, -1, width).swapaxes(0, 1)
-
-    def measure(step: Step) -> Array:
-        if width == 1:
-            return method.measure(parameters, draw_streams(capacity, phase, step))[None]
-        variants = draw_variants(capacity, phase, step)
-        scores = lax.map(lambda cells: method.measure(parameters, variants.select(cells)), passes)
-        return scores.ravel()[spare:]
-
-    overrun = (steps.counts > jnp.array(capacity)[:, None]).any()
-    return jnp.where(overrun, jnp.nan, lax.map(measure, steps))
-
-
-def alarms(chart: Chart, baseline: Array, monitored: Array) -> Array:
-    return chart.over_phases(baseline, monitored)[1].alarm
+    variants = draw_variants(capacity, phase, step)
+    results = lax.map(lambda cells: measure(variants.select(cells)), passes)
+    return jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2)[spare:], results)

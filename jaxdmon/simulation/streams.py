@@ -15,7 +15,7 @@ from jax import Array, lax
 from jaxdmon.graphs import Edges, Snapshot, sparse
 from jaxdmon.simulation.alias import AliasTable, scale_word
 from jaxdmon.simulation.dcsbm import capacity_for
-from jaxdmon.simulation.phases import Phase, Step, with_attributes
+from jaxdmon.simulation.phases import Phase, Step, with_nodes
 from jaxdmon.simulation.poisson import poisson
 
 Capacity = tuple[int, int]  # edge slots of the two streams
@@ -69,7 +69,7 @@ def draw_streams(capacity: Capacity, phase: Phase, step: Step) -> Snapshot:
     )
     senders, receivers = (jnp.concatenate([within[end][::-1], between[end]]) for end in range(2))
     starts, stops = _windows(capacity, step)
-    return with_attributes(phase, step, Edges(senders, receivers, None, starts[0], stops[0]))
+    return with_nodes(phase, step, Edges(senders, receivers, None, starts[0], stops[0]))
 
 
 class Variants(NamedTuple):

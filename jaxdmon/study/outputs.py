@@ -1,7 +1,9 @@
 """Which figures and tables a study gets."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from jaxdmon.detection import STATISTICS
 from jaxdmon.io.files import as_text, write_whole
 from jaxdmon.report.tables import paper_tables
 from jaxdmon.simulation.settings import Cell
@@ -43,5 +45,13 @@ def write_figures(study: Study, cells: Sequence[Cell]) -> None:
         panels = {}
         for number, (cell, (label, _)) in enumerate(zip(cells, rows, strict=True)):
             run, place = study.replication(number, 0)
-            panels[f"{label}, replication 0"] = cell.chart, run.baseline, run.monitored[place]
-        figures.save(figures.control_charts(panels), study.path / "control_charts.png")
+            if cell.chart is None:
+                scores = dict(zip(STATISTICS, run.scores[place].T, strict=True))
+                watched = {name: scores[name] for name in study.cells[number]["method.statistics"]}
+                draw = partial(figures.score_chart, watched, cell.baseline)
+            else:
+                draw = partial(
+                    figures.control_chart, cell.chart, run.baseline, run.monitored[place]
+                )
+            panels[f"{label}, replication 0"] = draw
+        figures.save(figures.stacked(panels), study.path / "control_charts.png")

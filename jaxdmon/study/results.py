@@ -19,8 +19,9 @@ _FIRST_COLUMNS = ("scenario", "scenario.lambda_in", "scenario.lambda_out", "repl
 class Traces(NamedTuple):
     """One cell, with a row per replication."""
 
-    baseline: np.ndarray  # the statistic in Phase I
-    monitored: np.ndarray  # the statistic in Phase II
+    baseline: np.ndarray  # modularity in Phase I
+    monitored: np.ndarray  # modularity in Phase II
+    scores: np.ndarray  # each statistic's chart in Phase II, as a share of its limit
     alarms: np.ndarray
     nmi: np.ndarray
     communities_used: np.ndarray
@@ -78,6 +79,6 @@ class Study:
         rows, first = [], self.replication(cell, 0)[0]
         for number in range(self.cells[first.cells[0]]["replications"]):
             run, place = self.replication(cell, number)
-            monitored, alarms = run.monitored[place].copy(), run.alarms[place].copy()
-            rows.append((run.baseline, monitored, alarms, run.nmi, run.communities_used))
+            own = (field[place].copy() for field in (run.monitored, run.scores, run.alarms))
+            rows.append((run.baseline, *own, run.nmi, run.communities_used))
         return Traces._make(np.stack(column) for column in zip(*rows, strict=True))

@@ -1,0 +1,1 @@
+"""How well the calibrated method detects, beside its peers."""

@@ -1,0 +1,10 @@
+name: calibrated
+false_alarm: 0.05    # the chance of any false alarm ...
+horizon: 50          # ... within this many snapshots
+statistics: [modularity, activity, mixing, sizes, attributes]
+period: 1            # the length of a cycle, such as 7 for days of the week
+exclude: []          # baseline snapshots to leave out, counted from 0
+k: null              # these three are chosen on held-out snapshots unless given
+learning_rate: null
+dropout: null
+steps: 30            # of training

@@ -1,0 +1,2 @@
+name: activity
+factor: 1.01  # on all rates

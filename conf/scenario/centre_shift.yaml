@@ -1,0 +1,2 @@
+name: centre_shift
+step: 0.03  # added to every attribute of the first community's centre

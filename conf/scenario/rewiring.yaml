@@ -1,0 +1,2 @@
+name: rewiring
+share: 0.003  # of all edges, moved from within to between communities

@@ -1,0 +1,184 @@
+"""A chart for a vector with unknown mean, spread and dependence, measured with varying precision.
+
+The baseline is a weighted regression on the place in a cycle, with AR(1) errors. Moving averages
+of several lengths then pool the prediction errors, and each is an F test against the baseline.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+# From one snapshot, which catches a spike, to some thirty, which catch a small lasting shift.
+MEMORIES = (0.0, 0.5, 0.8, 0.93)
+POWERS = (1.0, 2.0, 3.0, 4.0)
+FEWEST_DEGREES_OF_FREEDOM = 2
+
+
+class Reading(NamedTuple):
+    values: Array  # [dimensions]
+    variance: Array  # from sampling alone, summed over dimensions; infinite for a missing value
+    grain: Array  # the square of the smallest change that the values can show
+
+
+class Precision(NamedTuple):
+    """How a reading's real variance follows its sampling variance."""
+
+    typical: Array  # sampling variance
+    excess: Array  # how many times larger the real variance is, at least 1
+    power: Array  # how much faster it grows in small snapshots, at least 1
+
+    def weight(self, variance: Array) -> Array:
+        """1 / relative deviation. A large snapshot gains only in the part that is sampling."""
+        relative = jnp.where(variance > 0, variance / self.typical, 1)
+        relative = jnp.where(relative > 1, relative**self.power, 1 + (relative - 1) / self.excess)
+        return jnp.where(jnp.isfinite(variance), jax.lax.rsqrt(relative), 0)
+
+
+class Baseline(NamedTuple):
+    means: Array  # [period, dimensions]
+    uncertainty: Array  # [period, period]: the covariance of the means, in units of `spread`
+    precision: Precision
+    correlation: Array
+    spread: Array  # the mean square of a prediction error
+    scatter: Array  # the mean square of a residual
+    dimensions: Array  # how many independent ones the errors behave like
+    freedom: Array  # degrees of freedom; 0 for a channel that is not watched
+    varies: Array  # whether it moves by more than its grain, and so can give a false alarm
+
+
+class Memory(NamedTuple):
+    time: Array
+    last: Array  # [dimensions + period]: the last residual and its regressors, or zeros
+    sums: Array  # [memories, dimensions + period]: the same of prediction errors, discounted
+    counts: Array  # [memories]
+
+    def cleared(self) -> "Memory":
+        """As if all snapshots so far were missing."""
+        return Memory(self.time, *(0 * part for part in self[1:]))
+
+
+def _innovation(row: Array, last: Array, correlation: Array, period: int) -> Array:
+    """What the row before did not predict. After a gap, the row scaled to the same variance."""
+    seen, followed = (side[..., -period:].any(-1, keepdims=True) for side in (row, last))
+    return seen * jnp.where(followed, row - correlation * last, row * jnp.sqrt(1 - correlation**2))
+
+
+def _regress(rows: Array, period: int) -> tuple[Array, Array, Array]:
+    """Coefficients, residuals and the inverse Gram matrix, for [values, regressors] rows."""
+    values, regressors = rows[:, :-period], rows[:, -period:]
+    gram = regressors.T @ regressors + 1e-6 * jnp.eye(period)
+    inverse = 1 / gram if period == 1 else jnp.linalg.inv(gram)
+    coefficients = inverse @ (regressors.T @ values)
+    return coefficients, values - regressors @ coefficients, inverse
+
+
+def _typical(values: Array, counted: Array) -> Array:
+    """The harmonic mean, which one tiny snapshot does not sway."""
+    return jnp.nan_to_num(counted.sum() / jnp.where(counted, 1 / values, 0).sum(), nan=1)
+
+
+def _precision(squares: Array, variance: Array, freedom: Array) -> Precision:
+    """From the squared residuals of the baseline."""
+    known = jnp.isfinite(variance)
+    plain = Precision(_typical(variance, known & (variance > 0)), jnp.ones(()), jnp.ones(()))
+    excess = (squares * plain.weight(variance) ** 2).sum() / freedom / plain.typical
+    plain = plain._replace(excess=jnp.maximum(excess, 1))
+
+    def merit(power: Array) -> Array:
+        """The normal likelihood. A higher power has to earn its place."""
+        weights = jnp.where(known, plain._replace(power=power).weight(variance), 1)
+        scale = jnp.maximum((squares * weights**2).sum(), 1e-30)
+        return jnp.log(weights).sum() - known.sum() / 2 * jnp.log(scale) - power / 4
+
+    powers = jnp.array(POWERS)
+    return plain._replace(power=powers[jax.vmap(merit)(powers).argmax()])
+
+
+def _correlation(residuals: Array, known: Array, excess: Array, freedom: Array) -> Array:
+    """The lag-one correlation, on the high side: too low a value gives false alarms."""
+    pairs = jnp.maximum((known[1:] & known[:-1]).sum(), 1)
+    lagged = (residuals[1:] * residuals[:-1]).sum() / pairs
+    estimate = lagged / jnp.maximum((residuals**2).sum() / jnp.maximum(known.sum(), 1), 1e-30)
+    estimate += (1 + 3 * estimate) / freedom  # the bias of a short series
+    error = jax.lax.rsqrt(freedom)
+    # Sampling noise is independent. Without clear evidence, only variance beyond it may depend.
+    room = 1 - (1 + 2 * error) / excess
+    high = estimate + 2 * error * jnp.sqrt(1 - estimate.clip(0, 1) ** 2)
+    return jnp.minimum(high, jnp.where(estimate > 2.5 * error, 1, room)).clip(0, 1 - 2 / freedom)
+
+
+def _dimensions(errors: Array, known: Array, freedom: Array) -> Array:
+    """Satterthwaite's count, on the low side: from the errors' covariance or from their lengths."""
+    squares = (errors**2).sum(1)
+    scale = jnp.maximum(squares.sum(), 1e-30)
+    gram = (errors.T @ errors if errors.shape[1] < len(errors) else errors @ errors.T) / scale
+    concentration = ((gram**2).sum() - 1 / freedom) * freedom**2 / ((freedom - 1) * (freedom + 2))
+    unevenness = (((squares / scale) ** 2).sum() * known.sum() - 1) / 2
+    return 1 / (jnp.maximum(concentration, unevenness) * (1 + 4 / freedom)).clip(1e-4, 1)
+
+
+def fit(series: Reading, period: int) -> tuple[Baseline, Memory]:
+    """Learn from readings along a leading time axis. The memory goes on from the last of them."""
+    known = jnp.isfinite(series.variance)
+    slots = jax.nn.one_hot(jnp.arange(len(known)) % period, period) * known[:, None]
+    spare = known.sum() - slots.any(0).sum()
+    watched = spare >= FEWEST_DEGREES_OF_FREEDOM
+    freedom = jnp.maximum(spare, FEWEST_DEGREES_OF_FREEDOM).astype(float)
+    values = jnp.where(known[:, None], series.values, 0)
+    rough = slots.T @ values / jnp.maximum(slots.sum(0), 1)[:, None]
+    centred = values - slots @ rough
+    precision = _precision((centred**2).sum(1), series.variance, freedom)
+    rows = jnp.hstack([centred, slots]) * precision.weight(series.variance)[:, None]
+    residuals = _regress(rows, period)[1]
+    correlation = _correlation(residuals, known, precision.excess, freedom)
+    previous = jnp.pad(rows[:-1], ((1, 0), (0, 0)))
+    shift, errors, uncertainty = _regress(_innovation(rows, previous, correlation, period), period)
+    spread, grain = (errors**2).sum() / freedom, _typical(series.grain, known & (series.grain > 0))
+    baseline = Baseline(
+        means=rough + shift,
+        uncertainty=uncertainty,
+        precision=precision,
+        correlation=correlation,
+        spread=jnp.maximum(spread, grain),
+        scatter=jnp.maximum((residuals**2).sum() / freedom, grain),
+        dimensions=jnp.where(spread > grain, _dimensions(errors, known, freedom), 1),
+        freedom=freedom * watched,
+        varies=watched & (spread > grain),
+    )
+    last = rows[-1].at[:-period].add(-rows[-1, -period:] @ shift)
+    sums = jnp.zeros((len(MEMORIES), len(last)))
+    return baseline, Memory(jnp.int32(len(known)), last, sums, jnp.zeros(len(MEMORIES)))
+
+
+def normal_score(ratio: Array, above: Array, below: Array) -> Array:
+    """The normal quantile as far out as `ratio` is in F(above, below), or 0 for a ratio under 1.
+
+    This is the saddlepoint approximation r*, which stays accurate where the tail underflows.
+    """
+    safe = jnp.clip(ratio, 1.001, 1e25)
+    total, rise = above + below, safe - 1
+    deviance = total * jnp.log1p(above / total * rise) - above * jnp.log1p(rise)
+    root = jnp.sqrt(jnp.maximum(deviance, 1e-12))
+    slope = rise / (above * safe + below) * jnp.sqrt(above * below * total / 2)
+    # Near the middle the correction is rounding noise, and is not needed.
+    score = root + jnp.log(slope / root) * root / jnp.maximum(root, 1) ** 2
+    return jnp.where(ratio > 1.001, jnp.maximum(score, 0), 0)
+
+
+def step(baseline: Baseline, memory: Memory, reading: Reading) -> tuple[Memory, Array]:
+    """Take one reading. Returns a score in normal deviations for each length of memory."""
+    period, kept = len(baseline.means), jnp.array(MEMORIES)
+    slot = jax.nn.one_hot(memory.time % period, period)
+    weight = baseline.precision.weight(reading.variance) * (baseline.freedom > 0)
+    row = weight * jnp.append(reading.values - slot @ baseline.means, slot)
+    row = jnp.where(weight > 0, row, 0)
+    sums = kept[:, None] * memory.sums + _innovation(row, memory.last, baseline.correlation, period)
+    counts = kept**2 * memory.counts + (weight > 0)
+    errors, regressors = sums[:, :-period], sums[:, -period:]
+    variance = counts + ((regressors @ baseline.uncertainty) * regressors).sum(1)
+    ratio = (errors**2).sum(1) / (baseline.spread * jnp.maximum(variance, 1e-6))
+    below = baseline.dimensions * jnp.maximum(baseline.freedom, 1)
+    scores = jnp.where(weight > 0, normal_score(ratio, baseline.dimensions, below), 0)
+    return Memory(memory.time + 1, row, sums, counts), scores

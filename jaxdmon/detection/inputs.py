@@ -1,0 +1,66 @@
+"""What the calibrated model reads: the few directions in which linked nodes are most alike."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdmon.graphs import Snapshot
+from jaxdmon.graphs.spectral import leading_vectors, summed, unit_rows
+
+DIRECTIONS = 16
+RIDGE = 0.05  # added to the attributes' correlation matrix, which a short baseline knows poorly
+
+
+class Encoder(NamedTuple):
+    centre: Array  # [attributes]
+    whitening: Array  # [attributes, attributes]: to unit spread within a snapshot
+    projection: Array  # [attributes, directions]
+    table: Array | None  # [ids, directions], for graphs without attributes
+
+    def encode(self, snapshot: Snapshot) -> Snapshot:
+        if self.table is None:
+            inputs = (snapshot.attributes - self.centre) @ self.projection
+        else:  # a newcomer reads as zeros, and so is placed by its neighbours
+            inputs = self.table.at[snapshot.ids].get(mode="fill", fill_value=0)
+        return snapshot._replace(attributes=inputs, smoothed=None)
+
+
+def _from_attributes(series: Snapshot) -> Encoder:
+    def moments(totals: tuple, snapshot: Snapshot) -> tuple[tuple, None]:
+        count, total = snapshot.sizes[0], snapshot.per_graph(snapshot.attributes)[0]
+        assert snapshot.present is not None
+        centred = (snapshot.attributes - total / jnp.maximum(count, 1)) * snapshot.present[:, None]
+        added = count, total, centred.T @ centred, centred.T @ snapshot.propagate(centred)
+        return tuple(old + new for old, new in zip(totals, added, strict=True)), None
+
+    width = series.attributes.shape[-1]
+    zeros = jnp.zeros(()), jnp.zeros(width), jnp.zeros((width, width)), jnp.zeros((width, width))
+    count, *sums = lax.scan(moments, zeros, series)[0]
+    centre, covariance, likeness = (total / jnp.maximum(count, 1) for total in sums)
+    spread = jnp.sqrt(covariance.diagonal())
+    varies = spread > 1e-6 * jnp.abs(centre)
+    scale = 1 / jnp.where(varies, spread, jnp.maximum(jnp.abs(centre), 1))
+    values, vectors = jnp.linalg.eigh(covariance * jnp.outer(scale, scale))
+    whitening = scale[:, None] * (vectors * lax.rsqrt(jnp.maximum(values, 0) + RIDGE)) @ vectors.T
+    # These directions solve the linear relaxation of DMoN's loss.
+    values, vectors = jnp.linalg.eigh(whitening.T @ likeness @ whitening)
+    strength = unit_rows(jnp.maximum(values[-DIRECTIONS:], 0) ** 2)
+    return Encoder(centre, whitening, whitening @ vectors[:, -DIRECTIONS:] * strength, None)
+
+
+def from_table(table: Array) -> Encoder:
+    return Encoder(jnp.zeros(0), jnp.zeros((0, 0)), jnp.zeros((0, 0)), table)
+
+
+def embed(key: Array, graph: Snapshot) -> Encoder:
+    """Give each node its row of the graph's leading eigenvectors."""
+    start = jax.random.normal(key, (len(graph.degree), DIRECTIONS))
+    return from_table(unit_rows(leading_vectors(start, graph)))
+
+
+def fit_encoder(key: Array, series: Snapshot, ids: int) -> Encoder:
+    return (
+        _from_attributes(series) if series.attributes.shape[-1] else embed(key, summed(series, ids))
+    )
