@@ -27,7 +27,8 @@ GRID = ("scenario.lambda_in=range(10,19)", "scenario.lambda_out=range(2,11)")
 
 def _overrides(case: Case) -> list[str]:
     return [
-        "method=paper",
+        f"method={case.method}",
+        "method.k=4",
         f"scenario={case.scenario}",
         f"replications={case.replications}",
         f"graph.nodes={case.nodes}",
@@ -51,12 +52,12 @@ def _yardstick(script: Path, case: Case) -> Timing:
 
 def _contestants(name: str, yardstick: Path | None) -> dict[str, Callable[[], Timing]]:
     case = CASES[name]
-    arguments = ["-cn", "figure1"] if case.grid else _overrides(case)
+    arguments = ["-cn", "figure1"] * case.grid + _overrides(case)
     timers = {"jaxdmon": partial(_command, *arguments), "tuned": partial(_pytorch, "tuned", name)}
-    if case.grid:
+    if case.grid and case.headline:
         timers["jaxdmon -m"] = partial(_command, "-m", *_overrides(case), *GRID)
         timers["shared"] = partial(_pytorch, "shared", name)
-    if case.headline and yardstick:
+    if (case.headline or case.grid) and yardstick:
         timers["yardstick"] = partial(_yardstick, yardstick, case)
     return timers
 
@@ -88,9 +89,9 @@ def measure(name: str, rounds: int, yardstick: Path | None) -> dict[str, Any]:
         seconds = [run[who][key] for run in runs]
         best[who] = runs[int(np.argmin(seconds))][who] | {"rounds": seconds}
     best["jaxdmon"] |= _warm(name)
-    if case.grid:
+    if case.grid and case.headline:
         best["jaxdmon"]["cached_seconds"] = _cached("-cn", "figure1")
-    if case.nodes <= MOST_DENSE_NODES:
+    if case.nodes <= MOST_DENSE_NODES and case.method == "paper":
         best["plain"] = _pytorch("plain", name)
     return case._asdict() | {"timings": best}
 

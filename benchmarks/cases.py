@@ -8,6 +8,7 @@ class Case(NamedTuple):
     replications: int
     nodes: int = 1000
     grid: bool = False
+    method: str = "paper"  # jaxdmon's; PyTorch always runs the paper's
     headline: bool = False  # timed as the best of several interleaved rounds
 
     def sample(self, usual: int) -> int:
@@ -17,6 +18,7 @@ class Case(NamedTuple):
 
 CASES = {
     "figure1": Case("structural", 100, grid=True, headline=True),
+    "figure1_calibrated": Case("structural", 100, grid=True, method="calibrated"),
     "one_cell": Case("structural", 1000, headline=True),
     **{
         scenario: Case(scenario, 1000)

@@ -16,8 +16,8 @@ CHECKED_REPLICATIONS = 4
 def run(case: Case, replications: int, seed: int = 0) -> jaxdmon.Study:
     grid = {"scenario.lambda_in": range(10, 19), "scenario.lambda_out": range(2, 11)}
     return jaxdmon.simulate(
-        {"graph.nodes": case.nodes},
-        method="paper",
+        {"graph.nodes": case.nodes, "method.k": 4},
+        method=case.method,
         scenario=case.scenario,
         replications=replications,
         seed=seed,
@@ -29,7 +29,7 @@ def run(case: Case, replications: int, seed: int = 0) -> jaxdmon.Study:
 def measure(case: Case) -> dict[str, object]:
     on_cpu = jax.default_backend() == "cpu"
     # An accelerator compiles for the size of its batch, so it cannot be timed on a sample.
-    count = case.sample(200) if on_cpu else case.replications
+    count = case.sample(40 if case.grid else 200) if on_cpu else case.replications
     run(case, min(2, count) if on_cpu else count)
     started = time.perf_counter()
     study = run(case, count)

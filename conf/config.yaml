@@ -1,7 +1,7 @@
 defaults:
   - _self_
-  - method: calibrated
   - chart: null
+  - method: calibrated
   - graph: paper
   - scenario: none
   - cluster: null

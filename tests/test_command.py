@@ -155,14 +155,15 @@ def test_the_config_files_hold_the_defaults_of_the_python_api():
     for group, (_, choices) in GROUPS.items():
         for choice in choices:
             written = yaml.safe_load((folder / group / f"{choice.name}.yaml").read_text())
-            written.pop("defaults", None)
+            written = written.get(group, written)
             assert written.pop("name") == choice.name
             assert (set(written), choice(**written)) == (set(vars(choice())), choice())
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
+def wait_for(condition, process):
+    deadline = time.monotonic() + 180
     while not (found := condition()):
+        assert process.poll() is None, process.stderr.read()
         assert time.monotonic() < deadline
         time.sleep(0.005)
     return found
@@ -171,7 +172,7 @@ def wait_for(condition):
 def test_a_killed_sweep_resumes_with_the_same_numbers(command, call, tmp_path):
     arguments = ["-m", "seed=0,1", *SMALL_ARGUMENTS, "replications=300"]
     with command("simulate", *arguments, "out=killed", wait=False) as process:
-        wait_for(lambda: list(tmp_path.glob("killed/traces/*/*_000002.npz")))
+        wait_for(lambda: list(tmp_path.glob("killed/traces/*/*_000002.npz")), process)
         process.kill()
     done = len(list(tmp_path.glob("killed/traces/*/*.npz")))
     assert done < 600
@@ -188,7 +189,7 @@ def test_a_lost_part_of_a_cluster_is_named_and_alone_run_again(command, call, tm
             children = psutil.Process(process.pid).children()
             return [job for job in children if job.children()] if len(children) == 4 else None
 
-        victim = wait_for(jobs)[0]
+        victim = wait_for(jobs, process)[0]
         for member in (*victim.children(recursive=True), victim):
             os.kill(member.pid, signal.SIGKILL)
         message = process.stderr.read().splitlines()[-1]

@@ -2,7 +2,18 @@ import jax
 import numpy as np
 import pytest
 
-from jaxdmon.simulation import AttributeDrift, Merge, Network, NewCommunity, Split
+from jaxdmon.simulation import (
+    Activity,
+    AttributeDrift,
+    CentreShift,
+    Merge,
+    Migration,
+    Network,
+    NewCommunity,
+    PairShift,
+    Rewiring,
+    Split,
+)
 
 GRAPH = Network()
 BEFORE = GRAPH.populate(jax.random.key(0))
@@ -56,3 +67,15 @@ def test_any_sizes_and_rates():
     population = graph.populate(jax.random.key(0))
     assert np.bincount(population.labels).tolist() == [25, 75]
     np.testing.assert_allclose(population.rates, [[400, 100], [100, 200]])
+
+
+def test_subtle_changes():
+    edges = np.array([11_250, 3750])
+    np.testing.assert_allclose(edges * Rewiring().levels(GRAPH) - edges, [-45, 45])
+    np.testing.assert_allclose(edges * Activity().levels(GRAPH), 1.01 * edges)
+    shift = np.triu(after(PairShift()).rates - BEFORE.rates)
+    np.testing.assert_allclose(shift[shift != 0], [62.5, -62.5], rtol=1e-5)
+    moved = after(Migration()).labels
+    assert ((moved != BEFORE.labels).sum(), (moved == 0).sum()) == (20, 270)
+    moves = after(CentreShift()).centres - BEFORE.centres
+    np.testing.assert_allclose(moves, np.outer([0.03, 0, 0, 0], np.ones(64)), atol=1e-6)

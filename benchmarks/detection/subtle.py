@@ -1,6 +1,7 @@
 """Delays on subtle changes, with each detector's limit set to 5% on runs without a change."""
 
 import multiprocessing
+import os
 from functools import partial
 from typing import Any
 
@@ -37,10 +38,17 @@ CHANGES = {
 }
 GRAPH, SNAPSHOTS, LAD_VALUES = Network(), 50, 6
 LIMIT = "CUSUM told the change"
+# Without a change, and with each.
+REPLICATIONS = {"jaxdmon": (1000, 300), "slow peers": (100, 30), "other peers": (500, 150)}
+
+
+def _counts(group: str, scale: float) -> tuple[int, int]:
+    quiet, changed = REPLICATIONS[group]
+    return max(2, round(quiet * scale)), max(2, round(changed * scale))
 
 
 def _changed(key: jax.Array, before: Population, scenario: Scenario) -> Population:
-    after = jax.device_get(scenario.change(key, before, GRAPH, SNAPSHOTS))
+    after = jax.device_get(scenario.change(key, jax.device_put(before), GRAPH, SNAPSHOTS))
     return after._replace(rates=after.rates * np.where(np.eye(4), *scenario.levels(GRAPH)))
 
 
@@ -82,8 +90,9 @@ def _likelihood_cusum(
     return walk - np.minimum.accumulate(np.append(0, walk[:-1]))
 
 
-def _replicate(seed: int, changed: int, number: int) -> dict[str, dict[str, np.ndarray]]:
-    """Each peer's chart without a change and, in the first `changed` replications, with each."""
+def _replicate(seed: int, scale: float, number: int) -> dict[str, dict[str, np.ndarray]]:
+    """Each peer's chart without a change and, in the first replications, with each."""
+    slow_quiet, slow_changed = _counts("slow peers", scale)
     keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), 4)
     rng, before = np.random.default_rng([seed, number]), jax.device_get(GRAPH.populate(keys[0]))
     baseline = _series(keys[1], before)
@@ -91,38 +100,38 @@ def _replicate(seed: int, changed: int, number: int) -> dict[str, dict[str, np.n
         sum(peers.adjacency(graph, GRAPH.nodes) for graph in baseline), 4, rng
     )
 
-    def signatures(graphs: list[GraphsTuple]) -> list[np.ndarray]:
-        matrices = [peers.adjacency(graph, GRAPH.nodes) for graph in graphs]
-        return [
-            np.array([peers.lad_signature(matrix, LAD_VALUES) for matrix in matrices], float),
-            np.array([peers.scpd_signature(matrix, rng) for matrix in matrices], float),
-            np.array([peers.block_counts(graph, labels, 4) for graph in graphs]),
-        ]
-
-    usual = signatures(baseline)
-
-    def charts(graphs: list[GraphsTuple]) -> dict[str, np.ndarray]:
-        seen = signatures(graphs)
-        lad, scpd = (
-            _ewma(*(np.sqrt(np.abs(peers.departure(x, past))) for x in (past, now)))
-            for past, now in zip(usual[:2], seen[:2], strict=True)
-        )
-        blocks = _ewma(usual[2], seen[2])
+    def signatures(graphs: list[GraphsTuple], slow: bool) -> dict[str, np.ndarray]:
+        matrices = [peers.adjacency(graph, GRAPH.nodes) for graph in graphs if slow]
         return {
-            "LAD": lad,
-            "SCPD": scpd,
+            "LAD": np.array([peers.lad_signature(one, LAD_VALUES) for one in matrices], float),
+            "SCPD": np.array([peers.scpd_signature(one, rng) for one in matrices], float),
+            "blocks": np.array([peers.block_counts(graph, labels, 4) for graph in graphs]),
+        }
+
+    usual = signatures(baseline, number < slow_quiet)
+
+    def charts(graphs: list[GraphsTuple], slow: bool) -> dict[str, np.ndarray]:
+        seen, drawn = signatures(graphs, slow), {}
+        for name in ("LAD", "SCPD") * slow:
+            distances = (peers.departure(phase[name], usual[name]) for phase in (usual, seen))
+            drawn[name] = _ewma(*(np.sqrt(np.abs(distance)) for distance in distances))
+        blocks = _ewma(usual["blocks"], seen["blocks"])
+        single = (seen["blocks"] - usual["blocks"].mean(0)) / usual["blocks"].std(0, ddof=1)
+        return drawn | {
+            "block rates, Hotelling": (single**2).sum(1),
             "block rates, an EWMA each": np.abs(blocks).max(1),
             "block rates, one joint EWMA": (blocks**2).sum(1),
         }
 
     quiet = _series(keys[2], before)
-    results = {"none": charts(quiet)}
+    results = {"none": charts(quiet, number < slow_quiet)}
     for name, scenario in CHANGES.items():
         after = _changed(keys[3], before, scenario)
         results["none"][name] = _likelihood_cusum(quiet, before, after)
-        if number < changed:
+        if number < _counts("other peers", scale)[1]:
             graphs = _series(keys[2], after)
-            results[name] = charts(graphs) | {LIMIT: _likelihood_cusum(graphs, before, after)}
+            results[name] = charts(graphs, number < slow_changed)
+            results[name][LIMIT] = _likelihood_cusum(graphs, before, after)
     return results
 
 
@@ -141,16 +150,18 @@ def _own_delays(method: str, seed: int, quiet: int, changed: int) -> dict[str, f
 
 
 def measure(seed: int, scale: float) -> tuple[dict[str, Any], str]:
-    own_quiet, quiet, changed = (max(2, round(count * scale)) for count in (600, 200, 60))
-    delays = {name: _own_delays(name, seed, own_quiet, quiet) for name in ("calibrated", "paper")}
+    own, slow, other = (_counts(group, scale) for group in REPLICATIONS)
+    delays = {name: _own_delays(name, seed, *own) for name in ("calibrated", "paper")}
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, which each have a core
     with multiprocessing.get_context("spawn").Pool(cores()) as pool:
-        runs = pool.map(partial(_replicate, seed, changed), range(quiet), 1)
+        runs = pool.map(partial(_replicate, seed, scale), range(other[0]), 1)
+
+    def gather(change: str, chart: str) -> np.ndarray:
+        return np.array([run[change][chart] for run in runs if chart in run.get(change, {})])
+
     for peer in runs[0][next(iter(CHANGES))]:
         delays[peer] = {
-            name: _delay(
-                np.array([run["none"][name if peer == LIMIT else peer] for run in runs]),
-                np.array([run[name][peer] for run in runs[:changed]]),
-            )
+            name: _delay(gather("none", name if peer == LIMIT else peer), gather(name, peer))
             for name in CHANGES
         }
     means = {who: float(np.exp(np.log(list(row.values())).mean())) for who, row in delays.items()}
@@ -166,7 +177,7 @@ def measure(seed: int, scale: float) -> tuple[dict[str, Any], str]:
         ],
     )
     note = (
-        f"Mean delay; a miss counts as 51. The first two rows set their limits on {own_quiet} "
-        f"replications and have {quiet} of each change; the others {quiet} and {changed}.\n"
+        "Mean delay; a miss counts as 51. Replications to set the limit, and of each change: "
+        f"{own} for the first two rows, {slow} for LAD and SCPD, {other} for the others.\n"
     )
     return {"delays": delays, "geometric_means": means}, f"{table}\n{note}"

@@ -11,14 +11,16 @@ from jaxdmon.charts import scan
 from jaxdmon.graphs.precision import precisely
 
 RUNS = 8192
-VECTOR_DIMENSIONS = 12  # scores are normalised, so one vector stands for all lengths
+# Scores are normalised, so one vector stands for all. Real ones have uneven variances.
+VECTOR_DEVIATIONS = np.arange(1, 21, dtype=np.float32) ** -0.1
 LONGEST_SIMULATED_BASELINE, LONGEST_SIMULATED_HORIZON = 100, 100
 LIMITS = np.linspace(0, 9, 451)
 
 
 def _highest_score(noise: Array, length: int, period: int) -> Array:
     ones = jnp.ones(len(noise))
-    series = scan.Reading(noise, noise.shape[1] * ones, 1e-9 * ones)
+    variance = (VECTOR_DEVIATIONS[: noise.shape[1]] ** 2).sum()
+    series = scan.Reading(noise, variance * ones, 1e-9 * ones)
     baseline, memory = scan.fit(jax.tree.map(lambda leaf: leaf[:length], series), period)
     monitored = jax.tree.map(lambda leaf: leaf[length:], series)
     return lax.scan(
@@ -46,9 +48,9 @@ def false_alarm_hazards(length: int, period: int, horizon: int) -> np.ndarray:
     """[scalar and vector, limits], by running the chart on noise with a baseline of this length."""
     length = min(length, max(LONGEST_SIMULATED_BASELINE, 4 * period))
     steps, rng, hazards = min(horizon, LONGEST_SIMULATED_HORIZON), np.random.default_rng(0), []
-    for width in (1, VECTOR_DIMENSIONS):
+    for deviations in (VECTOR_DEVIATIONS[:1], VECTOR_DEVIATIONS):
         noise = (
-            rng.standard_normal((512, length + steps, width), np.float32)
+            deviations * rng.standard_normal((512, length + steps, len(deviations)), np.float32)
             for _ in range(RUNS // 512)
         )
         highest = np.concatenate([_highest_scores(part, length, period) for part in noise])

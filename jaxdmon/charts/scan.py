@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-# From one snapshot, which catches a spike, to some thirty, which catch a small lasting shift.
-MEMORIES = (0.0, 0.5, 0.8, 0.93)
+# From one snapshot, which catches a spike, to some fifty, which catch a small lasting shift.
+MEMORIES = (0.0, 0.75, 0.96)
 POWERS = (1.0, 2.0, 3.0, 4.0)
 FEWEST_DEGREES_OF_FREEDOM = 2
 
@@ -44,6 +44,7 @@ class Baseline(NamedTuple):
     spread: Array  # the mean square of a prediction error
     scatter: Array  # the mean square of a residual
     dimensions: Array  # how many independent ones the errors behave like
+    tail_dimensions: Array  # the same for the largest errors, which lie in fewer
     freedom: Array  # degrees of freedom; 0 for a channel that is not watched
     varies: Array  # whether it moves by more than its grain, and so can give a false alarm
 
@@ -104,19 +105,33 @@ def _correlation(residuals: Array, known: Array, excess: Array, freedom: Array) 
     estimate += (1 + 3 * estimate) / freedom  # the bias of a short series
     error = jax.lax.rsqrt(freedom)
     # Sampling noise is independent. Without clear evidence, only variance beyond it may depend.
-    room = 1 - (1 + 2 * error) / excess
-    high = estimate + 2 * error * jnp.sqrt(1 - estimate.clip(0, 1) ** 2)
+    room = 1 - (1 + error) / excess
+    high = estimate + error * jnp.sqrt(1 - estimate.clip(0, 1) ** 2)
     return jnp.minimum(high, jnp.where(estimate > 2.5 * error, 1, room)).clip(0, 1 - 2 / freedom)
 
 
-def _dimensions(errors: Array, known: Array, freedom: Array) -> Array:
-    """Satterthwaite's count, on the low side: from the errors' covariance or from their lengths."""
-    squares = (errors**2).sum(1)
+def _dimensions(errors: Array, known: Array, freedom: Array) -> tuple[Array, Array]:
+    """The chi-squares with the variance, and with the skewness, of an error's squared length.
+
+    Both come from unbiased traces of the covariance's powers, and are taken on the low side.
+    """
+    squares, n = (errors**2).sum(1), freedom
     scale = jnp.maximum(squares.sum(), 1e-30)
     gram = (errors.T @ errors if errors.shape[1] < len(errors) else errors @ errors.T) / scale
-    concentration = ((gram**2).sum() - 1 / freedom) * freedom**2 / ((freedom - 1) * (freedom + 2))
+    second, third = (gram**2).sum(), (gram @ gram * gram).sum()
+    third = (
+        (third - 3 * second / n + 2 / n**2)
+        * n**4
+        / ((n - 1) * jnp.maximum(n - 2, 1) * (n + 2) * (n + 4))
+    )
+    second = (second - 1 / n) * n**2 / ((n - 1) * (n + 2))
+    skew = (jnp.maximum(third, 0) ** 2 / jnp.maximum(second, 1e-4) ** 3 * (1 + 12 / n)).clip(0, 1)
+    # A few strong directions also make `second` itself uncertain.
+    second *= 1 + 3 * jnp.sqrt(8 * jnp.maximum(skew - second, 0) / n)
+    # Errors that are large in all dimensions at once count as fewer.
     unevenness = (((squares / scale) ** 2).sum() * known.sum() - 1) / 2
-    return 1 / (jnp.maximum(concentration, unevenness) * (1 + 4 / freedom)).clip(1e-4, 1)
+    dimensions = 1 / (jnp.maximum(second, unevenness) * (1 + 4 / n)).clip(1e-4, 1)
+    return dimensions, 1 / jnp.maximum(skew, 1 / dimensions)
 
 
 def fit(series: Reading, period: int) -> tuple[Baseline, Memory]:
@@ -136,6 +151,9 @@ def fit(series: Reading, period: int) -> tuple[Baseline, Memory]:
     previous = jnp.pad(rows[:-1], ((1, 0), (0, 0)))
     shift, errors, uncertainty = _regress(_innovation(rows, previous, correlation, period), period)
     spread, grain = (errors**2).sum() / freedom, _typical(series.grain, known & (series.grain > 0))
+    dimensions, tail = (
+        jnp.where(spread > grain, count, 1) for count in _dimensions(errors, known, freedom)
+    )
     baseline = Baseline(
         means=rough + shift,
         uncertainty=uncertainty,
@@ -143,7 +161,8 @@ def fit(series: Reading, period: int) -> tuple[Baseline, Memory]:
         correlation=correlation,
         spread=jnp.maximum(spread, grain),
         scatter=jnp.maximum((residuals**2).sum() / freedom, grain),
-        dimensions=jnp.where(spread > grain, _dimensions(errors, known, freedom), 1),
+        dimensions=dimensions,
+        tail_dimensions=tail,
         freedom=freedom * watched,
         varies=watched & (spread > grain),
     )
@@ -179,6 +198,10 @@ def step(baseline: Baseline, memory: Memory, reading: Reading) -> tuple[Memory, 
     errors, regressors = sums[:, :-period], sums[:, -period:]
     variance = counts + ((regressors @ baseline.uncertainty) * regressors).sum(1)
     ratio = (errors**2).sum(1) / (baseline.spread * jnp.maximum(variance, 1e-6))
-    below = baseline.dimensions * jnp.maximum(baseline.freedom, 1)
-    scores = jnp.where(weight > 0, normal_score(ratio, baseline.dimensions, below), 0)
+    # Pearson's approximation: a chi-square with three moments matched.
+    above = baseline.tail_dimensions
+    ratio = 1 + (ratio - 1) * jnp.sqrt(baseline.dimensions / above)
+    scores = jnp.where(
+        weight > 0, normal_score(ratio, above, above * jnp.maximum(baseline.freedom, 1)), 0
+    )
     return Memory(memory.time + 1, row, sums, counts), scores

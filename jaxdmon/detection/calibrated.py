@@ -51,6 +51,11 @@ class Roles(NamedTuple):
         return self.held_out[: max(1, min(3, len(self.held_out) // 4))]
 
 
+def _training_count(usable: int) -> int:
+    """A few snapshots are enough to learn from, and every other one tightens the limits."""
+    return max(2, min(round(0.85 * math.sqrt(usable)), 20))
+
+
 @dataclass(frozen=True)
 class Calibrated:
     name: ClassVar[str] = "calibrated"
@@ -99,12 +104,11 @@ class Calibrated:
             f"method.exclude must name baseline snapshots, from 0 to {baseline - 1}",
         )
         usable = [time for time in range(baseline) if time not in self.exclude]
-        count = max(2, min(len(usable) // 5, 20))
-        needed = max(4, 2 * self.period)
+        count, needed = _training_count(len(usable)), max(4, 2 * self.period)
+        shortest = next(n for n in range(needed, needed + 22) if n - _training_count(n) >= needed)
         require(
-            len(usable) - count >= needed,
-            f"a baseline of {len(usable)} usable snapshots is too short: "
-            f"give at least {needed + max(2, min(math.ceil(needed / 4), 20))}",
+            len(usable) >= shortest,
+            f"a baseline of {len(usable)} usable snapshots is too short: give at least {shortest}",
         )
         return Roles(tuple(usable[:count]), tuple(usable[count:]))
 
@@ -177,6 +181,10 @@ class Calibrated:
                 usable[roles.training, index] = channel in OWE_NOTHING_TO_TRAINING
         readings = readings._replace(variance=jnp.where(usable, readings.variance, jnp.inf))
         charts, memory = jax.vmap(lambda series: scan.fit(series, self.period), 1)(readings)
+        # Whatever jolts the attributes of all nodes can jolt each community's too.
+        first = channels(model.width).index(Channel("attributes"))
+        most = 1.5 * charts.tail_dimensions[first]
+        charts = charts._replace(tail_dimensions=charts.tail_dimensions.at[first:].min(most))
         varying = (charts.varies[:, None] & membership(model.width)).sum(0)
         by_kind = hazards[np.array(IS_VECTOR, int)]
         return Limits(charts, calibration.limits(by_kind, varying, self.false_alarm)), memory

@@ -60,6 +60,7 @@ def _assemble(group: Group, outcome: Outcome) -> Replication:
         all(np.isfinite(values).all() for values in (outcome.baseline, *outcome.monitored)),
         "modularity is not finite: training diverged, or a snapshot overran its edge capacity",
     )
+    require(not np.isnan(np.concatenate(outcome.scores, 1)).any(), "a chart is not a number")
     charted = dict(zip(group.charts, outcome.scores, strict=True))
     scores = np.stack([charted[row.family, row.chart][:, row.cell] for row in group.rows])
     return Replication(

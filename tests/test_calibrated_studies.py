@@ -1,0 +1,112 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxdmon import Calibrated, simulate
+from jaxdmon.detection.calibrated import by_statistic, score
+from jaxdmon.graphs import as_snapshot, pad
+from jaxdmon.simulation import AttributeDrift, Compute, Merge, NewCommunity, Split, replay
+from jaxdmon.simulation.settings import make_cell
+from tests.support import assert_same_traces
+
+SMALL = {
+    "graph.nodes": 200,
+    "graph.attributes": 12,
+    "baseline": 20,
+    "monitored": 6,
+    "replications": 3,
+}
+VARIED = SMALL | {
+    "graph.presence": [0.5, 1],
+    "graph.wander": 0.05,
+    "graph.cycle": [1, 0.5],
+    "method.period": 2,
+}
+CELL = {"scenario": "structural", "scenario.lambda_in": 12.5, "scenario.lambda_out": 4}
+
+
+def run(settings, **options):
+    return simulate(settings, progress=False, **options)
+
+
+@pytest.fixture(scope="module")
+def grid():
+    return run(VARIED | CELL, sweep={"scenario.lambda_out": range(2, 20)})
+
+
+def test_it_is_the_default():
+    assert make_cell({}).method == Calibrated()
+
+
+@pytest.mark.parametrize("compute", [Compute(), Compute("batches", 2)])
+def test_a_cell_is_the_same_alone_in_a_grid_and_in_a_batch(grid, compute):
+    alone = run(VARIED | CELL, compute=compute).traces()
+    assert_same_traces(alone, grid.traces(2))
+    np.testing.assert_allclose(alone.scores, grid.traces(2).scores, atol=5e-3)
+
+
+def test_a_study_equals_the_method_on_the_same_graphs(grid):
+
+    cell = make_cell(VARIED | CELL)
+    graphs = replay(cell, 1)
+    model = graphs.model.narrowed(int(graphs.model.k))
+    observe = jax.jit(lambda graph: model.observe(as_snapshot(graph))[1])
+    before, after = ([observe(pad(graph, 256, 8192)) for graph in phase] for phase in graphs[:2])
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *before)
+    limits, memory = jax.jit(cell.method.calibrate)(model, stacked, cell.method.hazards(20))
+    for summary, expected in zip(after, grid.traces(2).scores[1], strict=True):
+        memory, scores = jax.jit(score)(model, limits, memory, summary)
+        np.testing.assert_allclose(by_statistic(model, scores), expected, atol=5e-3)
+
+
+def test_false_alarms_and_recovery():
+    (row,) = run(SMALL | {"monitored": 50, "replications": 400}).summary
+    assert 0.02 <= row["detection_rate"] <= 0.08
+    assert row["recovery_rate"] >= 0.97
+
+
+def test_large_changes_are_seen_at_once_in_the_papers_setting():
+    scenarios = [Split(True), Merge(True), NewCommunity(), AttributeDrift()]
+    study = run({"replications": 6, "monitored": 2}, sweep={"scenario": scenarios})
+    for row in study.summary:
+        assert (row["detection_rate"], row["mean_delay"], row["recovery_rate"]) == (1, 1, 1)
+        assert row["communities_used"] == 4
+
+
+def test_the_number_of_unequal_communities_is_found():
+    graph = {
+        "graph.nodes": 600,
+        "graph.communities": 7,
+        "graph.sizes": [1, 1, 2, 2, 3, 4, 6],
+        "graph.attributes": 32,
+    }
+    (row,) = run(SMALL | graph | {"replications": 10}).summary
+    assert (row["communities_used"], row["recovery_rate"]) == (7, 1)
+
+
+def test_variation_has_the_stated_size():
+    def edges(settings):
+        graphs = replay(
+            make_cell(
+                {
+                    "method": "paper",
+                    "method.epochs": 0,
+                    "graph.attributes": 1,
+                    "baseline": 300,
+                    "monitored": 1,
+                }
+                | settings
+            )
+        )
+        first = [
+            (graphs.labels[g.senders] + graphs.labels[g.receivers] == 0).sum()
+            for g in graphs.baseline
+        ]
+        return np.array(first), np.array([len(graph.nodes) for graph in graphs.baseline])
+
+    counts, _ = edges({"graph.wander": 0.1, "graph.cycle": [1, 1, 0.5]})
+    relative = counts / 2812.5 / np.resize([1, 1, 0.5], 300)
+    assert (relative.mean(), relative.std()) == pytest.approx((1, 0.1), abs=0.025)
+    assert np.corrcoef(relative[1:], relative[:-1])[0, 1] == pytest.approx(0.5, abs=0.13)
+    _, nodes = edges({"graph.presence": [0.5, 1]})
+    np.testing.assert_allclose(np.quantile(nodes, [0.1, 0.5, 0.9]), [550, 750, 950], atol=35)

@@ -1,0 +1,238 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxdmon import Calibrated, Detector, InputError, make_graph, rank_changes
+from jaxdmon.detection.changes import Tracker
+from jaxdmon.simulation.metrics import normalised_mutual_information
+
+NODES = 200
+SIZES = [80, 60, 40, 20]  # communities are numbered by size, and so keep these numbers
+LABELS = np.repeat(np.arange(4), SIZES)
+CENTRES = np.random.default_rng(0).normal(size=(4, 8)) * 3
+
+
+def snapshots(
+    seed,
+    count,
+    *,
+    labels=LABELS,
+    volume=1.0,
+    pair=1.0,
+    shift=0.0,
+    attributes=True,
+    present=1.0,
+    ids=0,
+):
+    """Drawn pair by pair, without the package's generator."""
+    rng, (first, second) = np.random.default_rng(seed), np.triu_indices(NODES, 1)
+    rates = 0.02 + np.diag(20 / np.array(SIZES))
+    rates[1, 2] = rates[2, 1] = 0.02 * pair
+    graphs = []
+    for time in range(count):
+        here = rng.random(NODES) < present
+        weights = (
+            rng.poisson(volume * rates[labels[first], labels[second]]) * here[first] * here[second]
+        )
+        ends, values = (
+            np.stack([first, second])[:, weights > 0],
+            CENTRES[labels] + rng.normal(size=(NODES, 8)),
+        )
+        values[labels == 1, 5] += shift
+        given = (ends, values) if attributes else (7 * ends + ids * (seed + time), None)
+        graphs.append(make_graph(*given[0], given[1], weights[weights > 0]))
+    return graphs
+
+
+BASELINE = snapshots(0, 30)
+
+
+def watch(*parts, baseline=BASELINE, method=None, **options):
+    detector = Detector(baseline, method, **options)
+    return detector, [detector.update(graph) for part in parts for graph in part]
+
+
+def nmi(found, planted):
+    return normalised_mutual_information(np.eye(16)[found].T @ np.eye(4)[planted])
+
+
+def test_a_quiet_series_has_its_communities_and_no_change():
+    detector, seen = watch(snapshots(1, 15))
+    assert detector.changes == []
+    assert [(one.snapshot, one.alarm) for one in seen] == [(time, False) for time in range(30, 45)]
+    np.testing.assert_array_equal(seen[0].communities, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("change", "statistic", "direction", "communities", "part"),
+    [
+        ({"pair": 4}, "mixing", "up", (1, 2), None),
+        ({"volume": 0.8}, "activity", "down", (), "all"),
+        ({"shift": -1.5}, "attributes", "down", (1,), 5),
+        ({"labels": np.repeat(np.arange(4), [80, 60, 30, 30])}, "sizes", "up", (3,), None),
+    ],
+)
+def test_a_lasting_change_is_reported_once_and_explained(
+    change, statistic, direction, communities, part
+):
+    detector, _ = watch(snapshots(1, 5), snapshots(2, 40, **change))
+    (found,) = detector.changes
+    assert (found.snapshot, found.began, found.ended) == (35, 35, None)
+    moved = [(m.statistic, m.direction, m.communities, m.part) for m in found.movements]
+    assert (statistic, direction, communities, part) in moved
+
+
+def test_a_small_change_is_dated_before_it_is_seen():
+    detector, _ = watch(snapshots(1, 10), snapshots(2, 50, volume=1.035))
+    (found,) = detector.changes
+    assert found.snapshot > 41
+    assert abs(found.began - 40) <= 3
+
+
+def test_changes_end_and_the_chart_goes_on():
+    parts = (
+        snapshots(1, 3),
+        snapshots(2, 1, volume=3),
+        snapshots(3, 8),
+        snapshots(4, 4, pair=6),
+        snapshots(5, 8),
+    )
+    detector, seen = watch(*parts)
+    assert [(found.began, found.ended) for found in detector.changes] == [(33, 34), (42, 46)]
+    assert not any(one.alarm for one in seen[6:12] + seen[-5:])
+    assert "between communities 1 and 2 went up" in " ".join(
+        map(str, detector.changes[1].movements)
+    )
+
+
+def test_a_lasting_change_becomes_the_new_baseline():
+    parts = snapshots(1, 40, volume=0.7), snapshots(2, 3, volume=0.7, pair=6)
+    detector, seen = watch(*parts, relearn=True)
+    assert [(found.snapshot, found.relearnt) for found in detector.changes] == [
+        (30, 59),
+        (70, None),
+    ]
+    assert not any(one.alarm for one in seen[30:40])
+
+
+def test_an_empty_snapshot_is_a_fall_in_activity_and_leaves_no_trace():
+    detector, seen = watch([make_graph([], [], BASELINE[0].nodes)], snapshots(1, 6))
+    (found,) = detector.changes
+    assert (found.began, found.ended) == (30, 31)
+    assert (seen[0].modularity, seen[0].scores["modularity"]) == (0, 0)
+    assert seen[0].scores["activity"] > 1
+    assert np.isfinite([list(one.scores.values()) for one in seen]).all()
+
+
+def test_only_the_chosen_statistics_are_watched():
+    _, seen = watch(snapshots(1, 5, volume=0.7), method=Calibrated(statistics=("mixing", "sizes")))
+    assert list(seen[0].scores) == ["mixing", "sizes"]
+    assert not any(one.alarm for one in seen)
+
+
+def test_an_odd_baseline_snapshot_can_be_left_out():
+    odd, later = (
+        [*BASELINE[:20], *snapshots(9, 1, volume=3), *BASELINE[21:]],
+        snapshots(1, 1, volume=1.2),
+    )
+    assert not watch(later, baseline=odd)[1][0].alarm
+    assert watch(later, baseline=odd, method=Calibrated(exclude=[20]))[1][0].alarm
+
+
+def test_without_attributes_and_with_nodes_that_come_and_go():
+    plain = {"attributes": False, "present": 0.7}
+    quiet = snapshots(1, 8, **plain)
+    detector, seen = watch(
+        quiet, snapshots(2, 2, pair=12, **plain), baseline=snapshots(0, 30, **plain)
+    )
+    assert nmi(seen[0].communities, LABELS[quiet[0].nodes // 7]) > 0.9
+    assert [found.snapshot for found in detector.changes] == [38]
+    # A stranger is placed by its neighbours.
+    stranger = quiet[0]._replace(nodes=np.append(quiet[0].nodes[:-1], 10**9))
+    assert detector.update(stranger).communities[-1] == 3
+
+
+def test_when_no_id_lasts_each_snapshot_is_partitioned_by_itself():
+    fresh = {"attributes": False, "ids": 10_000}
+    later = snapshots(40, 5, **fresh), snapshots(50, 2, pair=12, **fresh)
+    detector, seen = watch(*later, baseline=snapshots(0, 20, **fresh))
+    assert nmi(seen[0].communities, LABELS) > 0.9
+    assert [found.snapshot for found in detector.changes] == [25]
+
+
+def test_the_unit_of_weights_and_attributes_does_not_matter():
+    def rescaled(graphs):
+        return [
+            graph._replace(edges=graph.edges / 1000, nodes=1e4 * graph.nodes + 1e5)
+            for graph in graphs
+        ]
+
+    later = snapshots(1, 4, pair=2)
+    scores = [
+        [list(one.scores.values()) for one in watch(convert(later), baseline=convert(BASELINE))[1]]
+        for convert in (list, rescaled)
+    ]
+    np.testing.assert_allclose(*scores, atol=0.02)
+
+
+def test_identical_baseline_snapshots_alarm_only_on_a_difference():
+    _, seen = watch(BASELINE[:1] * 3, snapshots(1, 1, pair=4), baseline=BASELINE[:1] * 30)
+    assert [one.alarm for one in seen] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("baseline", "message"),
+    [
+        ([], "give at least 6"),
+        ([*BASELINE[:9], make_graph([0], [1])], "has 0 attributes"),
+        ([make_graph([], [])] * 10, "no edges to learn from"),
+    ],
+)
+def test_a_bad_baseline_is_refused(baseline, message):
+    with pytest.raises(InputError, match=message):
+        Detector(baseline)
+
+
+def test_one_lasting_step_is_nearly_always_one_change():
+    def changes(seed):
+        tracker, opened = Tracker(2, np.ones(1), np.zeros(1), 50), []
+        for time, value in enumerate(2.5 + np.random.default_rng(seed).normal(size=100)):
+            tracker.add(time, np.array([[value]]), np.array([True]), np.array([2.0 * (time >= 2)]))
+            opened.append(tracker.open)
+        return len({id(change) for change in opened if change})
+
+    assert np.mean([changes(seed) > 1 for seed in range(100)]) <= 0.05
+
+
+def test_ranking_finds_steps_and_spikes_of_every_kind():
+    swapped = np.random.default_rng(0).permutation(LABELS)
+    parts = [
+        snapshots(0, 10),
+        snapshots(1, 1, volume=1.5),
+        snapshots(2, 9),
+        snapshots(3, 10, shift=4),
+        snapshots(4, 10, shift=4, labels=swapped),
+    ]
+    ranking = rank_changes(graph for part in parts for graph in part)
+    assert set(ranking.order[:3]) == {10, 20, 30}
+    assert ranking.reasons[30] == "membership"
+
+
+def test_ranking_puts_the_true_steps_of_a_published_benchmark_on_top():
+    from benchmarks.detection import ranking
+
+    for name in ("LAD pure", "LAD hybrid"):
+        assert ranking.hits(rank_changes(ranking.generate(ranking.BENCHMARKS[name], 5)).scores) == 7
+
+
+def test_the_peers_spectral_density_equals_the_eigenvalues():
+    from benchmarks.detection import peers
+
+    matrix = peers.adjacency(jax.device_get(BASELINE[0]), NODES)
+    signature = peers.scpd_signature(matrix, np.random.default_rng(0))
+    eigenvalues = np.linalg.eigvalsh(-peers.normalised(matrix).toarray())
+    exact = np.histogram(eigenvalues, 50, (-1.001, 1))[0]
+    assert np.abs(signature.cumsum() - exact.cumsum()).max() < 0.08 * NODES
+    np.testing.assert_allclose(
+        peers.lad_signature(matrix, 6), peers.lad_signature(matrix)[:6], rtol=1e-2
+    )

@@ -1,0 +1,106 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from jaxdmon.charts import calibration, scan
+
+
+@jax.jit(static_argnames=("length", "period"))
+def chart(values, variance, length, period=1):
+    """[runs, snapshots, memories] from values of [runs, snapshots, dimensions]."""
+
+    def run(values, variance):
+        series = scan.Reading(values, variance, jnp.full(len(values), 1e-9))
+        baseline, memory = scan.fit(jax.tree.map(lambda leaf: leaf[:length], series), period)
+        later = jax.tree.map(lambda leaf: leaf[length:], series)
+        return jax.lax.scan(
+            lambda state, reading: scan.step(baseline, state, reading), memory, later
+        )[1]
+
+    return jax.vmap(run)(values, jnp.broadcast_to(variance, values.shape[:2]))
+
+
+def noise(runs, snapshots, dimensions=1, seed=1):
+    return np.random.default_rng(seed).standard_normal((runs, snapshots, dimensions), np.float32)
+
+
+def share_alarmed(scores, length, kind=0, period=1, horizon=50, chance=0.05):
+    hazards = calibration.false_alarm_hazards(length, period, horizon)
+    (limit,) = calibration.limits(hazards[kind][None], np.array([1]), chance)
+    return float((scores.max((1, 2)) > limit).mean())
+
+
+@given(st.integers(1, 200), st.integers(5, 2000), st.floats(2, 6))
+def test_normal_score_equals_the_f_distributions(above, below, score):
+    ratio = stats.f.isf(stats.norm.sf(score), above, below)
+    found = scan.normal_score(*(jnp.float32(x) for x in (ratio, above, below)))
+    assert float(found) == pytest.approx(score, abs=0.06)
+
+
+def test_one_snapshot_against_an_ordinary_baseline_is_a_t_test():
+    values = noise(1, 31)
+    values[0, 30] = 3.5
+    baseline = values[0, :30, 0]
+    t = (3.5 - baseline.mean()) / baseline.std(ddof=1) / (1 + 1 / 30) ** 0.5
+    expected = stats.norm.isf(2 * stats.t.sf(t, 29))
+    np.testing.assert_allclose(chart(values, 2.0, 30)[0, 0], expected, atol=0.05)
+
+
+def test_scores_ignore_sign_origin_and_scale():
+    values = noise(20, 40, 3)
+    np.testing.assert_allclose(chart(100 - 4 * values, 48.0, 20), chart(values, 3.0, 20), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("length", "dimensions", "decay"),
+    [(6, 1, 0), (40, 1, 0), (6, 30, 0.4), (40, 30, 0), (40, 30, 1), (16, 9, 1)],
+)
+def test_false_alarms_keep_the_promise(length, dimensions, decay):
+    variances = np.arange(1.0, dimensions + 1) ** -decay
+    scores = chart(noise(3000, length + 50, dimensions) * variances**0.5, variances.sum(), length)
+    assert 0.03 < share_alarmed(scores, length, int(dimensions > 1)) < 0.07
+
+
+def test_a_rare_alarm_over_a_long_horizon():
+    scores = chart(noise(20_000, 340), 1.0, 40)
+    assert 0.001 < share_alarmed(scores, 40, horizon=300, chance=0.005) < 0.007
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.8])
+def test_dependence_is_allowed_for(correlation):
+    values = noise(3000, 90)
+    for time in range(1, 90):
+        values[:, time] = (
+            correlation * values[:, time - 1] + (1 - correlation**2) ** 0.5 * values[:, time]
+        )
+    assert share_alarmed(chart(values, 0.1, 40), 40) < 0.1
+
+
+def test_snapshots_of_very_different_size():
+    variance = 10 ** np.random.default_rng(0).uniform(-1, 1, (3000, 90))
+    assert (
+        0.02
+        < share_alarmed(chart(noise(3000, 90) * variance[..., None] ** 0.5, variance, 40), 40)
+        < 0.07
+    )
+
+
+def test_a_cycle_is_no_change_but_a_break_in_it_is():
+    values = noise(2000, 90) + 20 * (np.arange(90) % 7 > 4)[:, None]
+    assert 0.03 < share_alarmed(chart(values, 1.0, 40, 7), 40, period=7) < 0.07
+    values[:, 47] -= 20
+    assert (chart(values, 1.0, 40, 7)[:, 7, 0] > 6).all()
+
+
+def test_missing_values_change_nothing_later():
+    values, variance = noise(5, 40), np.full(40, 2.0)
+    gapped = np.insert(values, [0, 0], np.nan, axis=1), np.insert(variance, [0, 0], np.inf)
+    np.testing.assert_allclose(chart(*gapped, 22), chart(values, variance, 20), atol=1e-3)
+    values[:, 25], variance[25] = np.nan, np.inf
+    scores = chart(values, variance, 20)
+    assert np.isfinite(scores).all()
+    assert not scores[:, 5].any()
