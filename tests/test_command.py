@@ -221,3 +221,18 @@ def test_the_compilation_cache_honours_jaxs_settings(command, tmp_path):
 def test_the_papers_other_figures(command, tmp_path):
     command("figures", "--out", "o")
     assert {path.name for path in stored_files(tmp_path)} == {f"figure{n}.png" for n in (3, 5, 6)}
+
+
+def test_a_study_of_ones_own(call, tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "defaults: [config, override method: paper, _self_]\nout: chosen\n"
+        "hydra: {mode: MULTIRUN, sweeper: {params: {chart.alpha: '0.1,0.3'}}}\n"
+    )
+    assert call("--config-dir", ".", "-cn", "mine", *QUICK) == 0
+    assert [row["chart.alpha"] for row in summary(tmp_path / "chosen")] == ["0.1", "0.3"]
+
+
+def test_both_methods_in_one_sweep(call, tmp_path):
+    assert call(*QUICK[1:], "-m", "method=paper,calibrated", "out=o") == 0
+    assert [row["method"] for row in summary(tmp_path / "o")] == ["paper", "calibrated"]
+    assert Study(tmp_path / "o").traces(1).scores.shape == (3, 6, 5)

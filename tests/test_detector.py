@@ -236,3 +236,11 @@ def test_the_peers_spectral_density_equals_the_eigenvalues():
     np.testing.assert_allclose(
         peers.lad_signature(matrix, 6), peers.lad_signature(matrix)[:6], rtol=1e-2
     )
+
+
+def test_a_network_that_falls_silent_does_not_become_a_baseline():
+    detector, seen = watch([make_graph([], [], BASELINE[0].nodes)] * 32, relearn=True)
+    assert [(found.snapshot, found.ended, found.relearnt) for found in detector.changes] == [
+        (30, None, None)
+    ]
+    assert seen[-1].alarm

@@ -1,10 +1,12 @@
 import csv
 import json
+from pathlib import Path
 
 import filelock
 import pytest
 
 from jaxdmon import InputError, Study, simulate
+from jaxdmon.io.files import as_text
 from tests.support import SMALL, assert_same_traces, stored_files
 
 
@@ -70,3 +72,12 @@ def test_a_strangers_files_are_left_alone(tmp_path, name):
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with filelock.FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another run"):
         run(tmp_path)
+
+
+def test_a_folder_of_format_1_opens():
+    folder = Path(__file__).with_name("format_1")
+    written = list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
+    study = Study(folder)
+    for stored, row in zip(written, study.summary, strict=True):
+        assert stored.items() <= {name: as_text(value) for name, value in row.items()}.items()
+    assert [study.traces(cell).scores.shape for cell in (0, 1)] == [(2, 3, 1), (2, 3, 5)]

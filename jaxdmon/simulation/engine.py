@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -74,31 +75,47 @@ def _assemble(group: Group, outcome: Outcome) -> Replication:
     )
 
 
-def replicate(
-    group: Group, numbers: Sequence[int], layout: Layout
-) -> Iterator[tuple[int, Replication]]:
-    """Yield the replications with these numbers, in order."""
+class Work(NamedTuple):
+    """Replications of one group."""
 
-    def as_argument(batch: Sequence[int]) -> np.ndarray:
-        padded = np.resize(np.array(batch, np.uint32), layout.batch)
-        return padded if layout.mesh is not None else padded.reshape(())
+    label: int
+    group: Group
+    numbers: Sequence[int]
+    layout: Layout
 
-    def compute(batch: Sequence[int]) -> list[tuple[int, Replication]]:
-        outputs = jax.device_get(pipeline(group, layout.mesh, as_argument(batch), run_stage))
-        if layout.mesh is None:
-            return [(batch[0], _assemble(group, outputs))]
-        return [
-            (number, _assemble(group, jax.tree.map(lambda leaf, at=place: leaf[at], outputs)))
-            for place, number in enumerate(batch)
-        ]
 
-    pipeline(group, layout.mesh, as_argument(numbers[: layout.batch]), _start_compiling)
-    pool = ThreadPoolExecutor(layout.threads, "jaxdmon-replicate")
-    running: deque[Future] = deque()
+Finished = tuple[int, int, Replication]  # with its work's label and its number
+
+
+def _as_argument(layout: Layout, batch: Sequence[int]) -> np.ndarray:
+    padded = np.resize(np.array(batch, np.uint32), layout.batch)
+    return padded if layout.mesh is not None else padded.reshape(())
+
+
+def _compute(work: Work, batch: Sequence[int]) -> list[Finished]:
+    label, group, _, layout = work
+    outcome = jax.device_get(pipeline(group, layout.mesh, _as_argument(layout, batch), run_stage))
+    if layout.mesh is None:
+        return [(label, batch[0], _assemble(group, outcome))]
+    return [
+        (label, number, _assemble(group, jax.tree.map(itemgetter(place), outcome)))
+        for place, number in enumerate(batch)
+    ]
+
+
+def replicate(works: Sequence[Work]) -> Iterator[Finished]:
+    """Yield replications in order. A group compiles while the last of the one before still run."""
+    threads = min(work.layout.threads for work in works)
+    pool, running = ThreadPoolExecutor(threads, "jaxdmon-replicate"), deque[Future]()
     try:
-        for begin in range(0, len(numbers), layout.batch):
-            running.append(pool.submit(compute, numbers[begin : begin + layout.batch]))
-            if len(running) > 4 * layout.threads:  # a short queue keeps memory level
+        for work in works:
+            _, group, numbers, layout = work
+            pipeline(group, layout.mesh, _as_argument(layout, numbers), _start_compiling)
+            for begin in range(0, len(numbers), layout.batch):
+                running.append(pool.submit(_compute, work, numbers[begin : begin + layout.batch]))
+                if len(running) > 4 * threads:  # a short queue keeps memory level
+                    yield from running.popleft().result()
+            while layout.mesh is not None and running:  # a batch may fill its devices' memory
                 yield from running.popleft().result()
         while running:
             yield from running.popleft().result()

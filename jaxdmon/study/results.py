@@ -1,5 +1,6 @@
 """A finished study, read from its folder."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from os import PathLike
@@ -28,9 +29,16 @@ class Traces(NamedTuple):
 
 
 def swept_keys(cells: Sequence[Settings]) -> list[str]:
-    """The settings with more than one value, but for those that always have a column."""
-    keys = dict.fromkeys(key for cell in cells for key in cell if key not in _FIRST_COLUMNS)
-    return [key for key in keys if len({repr(cell[key]) for cell in cells if key in cell}) > 1]
+    """The settings that vary, but for those that always have a column.
+
+    A key such as `method.k` must vary within one method, not merely come with each.
+    """
+    values: dict[tuple, set[str]] = defaultdict(set)
+    for cell in cells:
+        for key, value in cell.items():
+            values[key, cell.get(key.rpartition(".")[0])].add(repr(value))
+    varying = (key for (key, _), seen in values.items() if len(seen) > 1)
+    return [key for key in dict.fromkeys(varying) if key not in _FIRST_COLUMNS]
 
 
 def _lambda(cell: Settings, name: str) -> float | None:

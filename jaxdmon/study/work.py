@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from jaxdmon.cache import enable_compilation_cache
 from jaxdmon.io.study_folder import StudyFolder
-from jaxdmon.simulation.engine import replicate
+from jaxdmon.simulation.engine import Work, replicate
 from jaxdmon.simulation.hardware import Compute, describe_devices, lay_out
 from jaxdmon.simulation.sharing import Group
-from jaxdmon.study.cache import enable_compilation_cache
 
 Missing = dict[int, list[int]]  # replication numbers, by group
 
@@ -32,9 +32,11 @@ def compute_missing(
 ) -> dict[str, object]:
     """Returns the devices that did the work."""
     enable_compilation_cache()
-    for index, numbers in missing.items():
-        layout = lay_out(groups[index], compute, len(numbers))
-        for number, replication in replicate(groups[index], numbers, layout):
-            folder.write(index, number, replication)
-            advance(1)
+    works = [
+        Work(index, groups[index], numbers, lay_out(groups[index], compute, len(numbers)))
+        for index, numbers in missing.items()
+    ]
+    for finished in replicate(works):
+        folder.write(*finished)
+        advance(1)
     return describe_devices()
