@@ -84,7 +84,7 @@ def unknown_key(key: str, known: Collection[str]) -> str:
     inside = [name for name in known if name.endswith(f".{key}")]
     if close := inside or difflib.get_close_matches(key, known, 1, 0.85):
         return f"there is no setting {key}: did you mean {' or '.join(close)}?"
-    hint = f"choose from {', '.join(siblings)}" if siblings else f"this {group} has none"
+    hint = f"choose from {', '.join(siblings)}" if siblings else f"choose a {group} that has it"
     return f"there is no setting {key}: {hint}"
 
 

@@ -93,3 +93,10 @@ def test_a_baseline_without_spread_is_refused(baseline, message):
 
 def test_an_ewma_that_forgets_at_once_is_a_shewhart_chart():
     assert_trees_close(*(chart.over_phases(NOISE, 3 * NOISE) for chart in (EWMA(1), Shewhart())))
+
+
+@pytest.mark.parametrize("chart", CHARTS)
+def test_under_jit_any_change_from_a_constant_baseline_alarms(chart):
+    points = chart.over_phases(np.zeros(5), np.array([0, 0.5, -0.5, 0]))[1]
+    assert points.alarm[:2].tolist() == [False, True]
+    assert not np.isnan(points.score).any()

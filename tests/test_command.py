@@ -24,6 +24,8 @@ def call(monkeypatch, tmp_path):
     """Runs `jaxdmon simulate` in this process."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+    # Hydra resets logging, whereupon absl closes the stream that pytest lent it.
+    monkeypatch.setattr("logging.config.dictConfig", lambda _: None)
     monkeypatch.setattr(cli, "tune_process", lambda: None)
 
     def run(*arguments):

@@ -148,7 +148,7 @@ def test_without_attributes_and_with_nodes_that_come_and_go():
     assert nmi(seen[0].communities, LABELS[quiet[0].nodes // 7]) > 0.9
     assert [found.snapshot for found in detector.changes] == [38]
     # A stranger is placed by its neighbours.
-    stranger = quiet[0]._replace(nodes=np.append(quiet[0].nodes[:-1], 10**9))
+    stranger = quiet[0]._replace(nodes=np.array([*quiet[0].nodes[:-1], 10**9]))
     assert detector.update(stranger).communities[-1] == 3
 
 
@@ -244,3 +244,13 @@ def test_a_network_that_falls_silent_does_not_become_a_baseline():
         (30, None, None)
     ]
     assert seen[-1].alarm
+
+
+def test_a_network_of_six_people():
+    rng, ends = np.random.default_rng(0), ([0, 1, 2, 3, 4, 5, 2], [1, 2, 0, 4, 5, 3, 3])
+    graphs = [
+        make_graph(*ends, weights=rng.poisson([30] * 6 + [bridge])) for bridge in [2] * 22 + [90]
+    ]
+    _, seen = watch(graphs[20:], baseline=graphs[:20])
+    assert [one.alarm for one in seen] == [False, False, True]
+    assert nmi(seen[0].communities, np.repeat([0, 1], 3)) == pytest.approx(1)

@@ -74,7 +74,8 @@ class Chart(ABC):
         """Take one value. A missing one (NaN) leaves the chart where it was, and never alarms."""
         state = _widen(state, jnp.shape(value))
         known, change = jnp.isfinite(value), value - state.centre
-        remembered = self.remember(state.memory, jnp.where(change == 0, 0, change / state.spread))
+        # Under `jit` a constant baseline cannot be refused. Any change from it then alarms.
+        remembered = self.remember(state.memory, change / jnp.maximum(state.spread, 1e-30))
         memory, steps = jnp.where(known, remembered, state.memory), state.steps + known
         plotted, limit = self.plotted(memory), self.limit(jnp.maximum(steps, 1))
         drawn = (state.centre + state.spread * score for score in (plotted, -limit, limit))

@@ -56,7 +56,7 @@ class GatheringSweeper(Sweeper):
         ]
         swept = {key: item for key, item in overrides.items() if item.is_sweep_override()}
         for item in swept.values():
-            require(item.is_discrete_sweep(), f"{item.input_line} has no end: list its values")
+            require(item.is_discrete_sweep(), f"{item.input_line} is continuous: list its values")
         self.task_function(self._jobs(fixed, swept))
 
     def _jobs(self, fixed: list[str], swept: dict[str, Override]) -> list[Job]:

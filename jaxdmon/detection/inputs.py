@@ -56,7 +56,8 @@ def from_table(table: Array) -> Encoder:
 
 def embed(key: Array, graph: Snapshot) -> Encoder:
     """Give each node its row of the graph's leading eigenvectors."""
-    start = jax.random.normal(key, (len(graph.degree), DIRECTIONS))
+    nodes = len(graph.degree)
+    start = jax.random.normal(key, (nodes, min(nodes, DIRECTIONS)))
     return from_table(unit_rows(leading_vectors(start, graph)))
 
 
