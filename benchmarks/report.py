@@ -76,7 +76,7 @@ def _plot(cases: dict[str, Any]) -> Figure:
     bars.margins(x=0.1)
     bars.invert_yaxis()
     if studies:
-        bars.legend(loc="lower right")
+        figure.legend(loc="outside lower center", ncols=4, frameon=False)
     lines.set(xlabel="nodes", ylabel="seconds per replication", title="One cell, warm")
     return figure
 
