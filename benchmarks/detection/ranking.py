@@ -3,7 +3,9 @@
 import time
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+from jax.experimental.compilation_cache import compilation_cache
 
 from benchmarks.detection import peers
 from jaxdmon import make_graph, rank_changes
@@ -86,6 +88,8 @@ def _ours(graphs: list[GraphsTuple], _nodes: int) -> np.ndarray:
 
 
 def measure(seed: int, scale: float) -> tuple[dict[str, Any], str]:
+    jax.config.update("jax_enable_compilation_cache", False)  # a first call must really compile
+    compilation_cache.reset_cache()
     results: dict[str, Any] = {}
     series = max(1, round(3 * scale))
     for name, benchmark in BENCHMARKS.items():
@@ -113,7 +117,7 @@ def measure(seed: int, scale: float) -> tuple[dict[str, Any], str]:
         ]
         for name, row in results.items()
     ]
-    header = ["Benchmark", "jaxdmon", "LAD", "SCPD", "jaxdmon, compiling", "jaxdmon, other seeds"]
+    header = ["Benchmark", "jaxdmon", "LAD", "SCPD", "jaxdmon, first call", "jaxdmon, other seeds"]
     return results, markdown(
         header, rows
     ) + "\nTrue steps among the top 7, and the time for 151 snapshots.\n"
