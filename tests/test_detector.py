@@ -195,9 +195,10 @@ def test_a_bad_baseline_is_refused(baseline, message):
 
 def test_one_lasting_step_is_nearly_always_one_change():
     def changes(seed):
-        tracker, opened = Tracker(2, np.ones(1), np.zeros(1), 50), []
+        tracker, opened = Tracker(2, np.ones(9), np.zeros(9), 50), []
         for time, value in enumerate(2.5 + np.random.default_rng(seed).normal(size=100)):
-            tracker.add(time, np.array([[value]]), np.array([True]), np.array([2.0 * (time >= 2)]))
+            first = np.eye(9)[0]
+            tracker.add(time, np.outer(first, [value, 0, 0]), first > 0, first * 2 * (time >= 2))
             opened.append(tracker.open)
         return len({id(change) for change in opened if change})
 
@@ -254,3 +255,14 @@ def test_a_network_of_six_people():
     _, seen = watch(graphs[20:], baseline=graphs[:20])
     assert [one.alarm for one in seen] == [False, False, True]
     assert nmi(seen[0].communities, np.repeat([0, 1], 3)) == pytest.approx(1)
+
+
+def test_a_fall_in_modularity_names_the_community_that_loosened():
+    def loosened(graph):
+        inside = (LABELS[graph.senders] == 1) & (LABELS[graph.receivers] == 1)
+        return graph._replace(edges=np.where(inside, graph.edges / 4, graph.edges))
+
+    detector, _ = watch(map(loosened, snapshots(1, 3)))
+    (moved,) = (m for m in detector.changes[0].movements if m.statistic == "modularity")
+    assert (moved.direction, moved.communities) == ("down", (1,))
+    assert str(moved).endswith("most in community 1")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxdmon.detection.readings import channels
+from jaxdmon.detection.readings import Channel, channels
 
 # The log likelihood ratio at which a channel counts as back at its baseline.
 RETURN_EVIDENCE = 8.0
@@ -18,7 +18,7 @@ class Movement(NamedTuple):
     statistic: str
     direction: str  # `up` or `down`
     deviations: float  # the mean shift, in deviations of one baseline snapshot
-    communities: tuple[int, ...] = ()  # none for the whole network; a pair for mixing
+    communities: tuple[int, ...] = ()  # where it moved most; a pair for mixing
     part: str | int | None = (
         None  # for activity `all`, `within` or `between`; an attribute's column
     )
@@ -42,7 +42,10 @@ class Movement(NamedTuple):
             what = self.statistic + (
                 f" {self.part} communities" if self.part in ("within", "between") else ""
             )
-        return f"{what} went {self.direction} by {abs(self.deviations):.1f} deviations"
+        sentence = f"{what} went {self.direction} by {abs(self.deviations):.1f} deviations"
+        if self.statistic == "modularity" and self.communities:
+            sentence += f", most in community {', '.join(map(str, self.communities))}"
+        return sentence
 
 
 @dataclass
@@ -110,6 +113,16 @@ def _movements(index: int, shift: np.ndarray, k: int) -> list[Movement]:
     return movements
 
 
+def _locate(moved: Movement, mixing: np.ndarray, k: int) -> Movement:
+    """Name the communities whose own share of edges went furthest the way that modularity did."""
+    if moved.statistic != "modularity":
+        return moved
+    rows, columns = np.triu_indices(k)
+    within = mixing[: len(rows)][rows == columns] * np.sign(moved.deviations)
+    leading = [int(c) for c in np.argsort(-within) if within[c] > max(within.max() / 2, 0)]
+    return moved._replace(communities=tuple(leading[:MOST_PARTS]))
+
+
 class Tracker:
     """Follows each channel that alarms. A change is over when all of them are back."""
 
@@ -141,8 +154,12 @@ class Tracker:
 
     def _review(self, change: Change, time: int) -> None:
         followers = self.followers.items()
+        latest = self.recent[-(time + 1 - change.began) :]
+        mixing = np.sum([row[channels(self.k).index(Channel("mixing"))] for row in latest], axis=0)
         change.movements = [
-            moved for index, one in followers for moved in _movements(index, one.shift, self.k)
+            _locate(moved, mixing, self.k)
+            for index, follower in followers
+            for moved in _movements(index, follower.shift, self.k)
         ]
         if all(follower.evidence >= RETURN_EVIDENCE for _, follower in followers):
             change.ended = time + 1 - min(follower.calm for _, follower in followers)
