@@ -164,6 +164,10 @@ class Calibrated:
             encoder, jax.tree.map(lambda leaf: leaf[best], attempts), k, *candidates[:, best]
         )
 
+    def columns_needed(self, model: Model) -> int:
+        """For a learnt model, or a batch of them. A given `k` needs no look at the model."""
+        return self.k or max(2, int(np.max(model.k)))
+
     def hazards(self, baseline: int) -> np.ndarray:
         return calibration.false_alarm_hazards(
             len(self.roles(baseline).held_out), self.period, self.horizon

@@ -19,9 +19,7 @@ class Movement(NamedTuple):
     direction: str  # `up` or `down`
     deviations: float  # the mean shift, in deviations of one baseline snapshot
     communities: tuple[int, ...] = ()  # where it moved most; a pair for mixing
-    part: str | int | None = (
-        None  # for activity `all`, `within` or `between`; an attribute's column
-    )
+    part: str | int | None = None  # the kind of activity, or an attribute's column
 
     def __str__(self) -> str:
         if self.statistic == "mixing":
@@ -70,10 +68,8 @@ class _Follower:
     def __init__(self, residuals: np.ndarray, dimensions: float, correlation: float) -> None:
         self.total, self.count = residuals.sum(0), len(residuals)
         self.dimensions, self.trust = dimensions, 1 - correlation / 2
-        self.evidence, self.calm = (
-            0.0,
-            0,
-        )  # `calm` counts the latest snapshots that spoke for a return
+        self.evidence = 0.0
+        self.calm = 0  # how many of the latest snapshots spoke for a return
         self.pending = np.zeros_like(self.total)
 
     @property

@@ -80,7 +80,7 @@ def _fit_model(
         for times in (roles.training, roles.choosing)
     )
     model = _learn(method, intake.table_rows, replication_key(seed, 0), training, choosing)
-    return jax.device_get(model).narrowed(method.k or max(2, int(model.k)))
+    return jax.device_get(model).narrowed(method.columns_needed(model))
 
 
 class Detector:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxdmon.checks import require
 from jaxdmon.graphs import GraphsTuple, pad
+from jaxdmon.graphs.tuples import check_values, room_for
 
 
 def check_graph(graph: GraphsTuple, like: GraphsTuple) -> None:
@@ -17,9 +18,7 @@ def check_graph(graph: GraphsTuple, like: GraphsTuple) -> None:
         columns == expected,
         f"a graph has {sum(columns)} attributes, and the first had {sum(expected)}",
     )
-    require(np.isfinite(graph.nodes).all(), "attributes must be finite")
-    weights = np.asarray(0 if graph.edges is None else graph.edges)
-    require((np.isfinite(weights) & (weights >= 0)).all(), "weights must be finite and at least 0")
+    check_values(graph.nodes, graph.edges)
 
 
 class Intake:
@@ -32,7 +31,7 @@ class Intake:
     @property
     def table_rows(self) -> int:
         """With room for the row of zeros that strangers get."""
-        return 0 if self.ids is None else 1 << len(self.ids).bit_length()
+        return 0 if self.ids is None else room_for(len(self.ids))
 
     def known_share(self, graphs: Sequence[GraphsTuple]) -> float:
         if self.ids is None:
@@ -48,5 +47,5 @@ class Intake:
         if self.ids is not None:
             rows, known = np.searchsorted(self.ids, graph.nodes), np.isin(graph.nodes, self.ids)
             graph = graph._replace(nodes=np.where(known, rows, len(self.ids)))
-        nodes, edges = np.maximum(self.room, (len(graph.nodes), len(graph.senders))).tolist()
-        return pad(graph, 1 << nodes.bit_length(), 1 << edges.bit_length())
+        needed = np.maximum(self.room, (len(graph.nodes), len(graph.senders)))
+        return pad(graph, *map(room_for, needed))

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
+from jax import Array
 from jraph import GraphsTuple
 from numpy.typing import ArrayLike
 
@@ -16,6 +17,17 @@ from jaxdmon.graphs.edges import Edges
 from jaxdmon.graphs.snapshot import Snapshot
 
 Graph: TypeAlias = GraphsTuple | Snapshot
+
+
+def check_values(nodes: ArrayLike, weights: ArrayLike | None) -> None:
+    require(np.isfinite(nodes).all(), "attributes must be finite")
+    weights = np.asarray(0 if weights is None else weights)
+    require((np.isfinite(weights) & (weights >= 0)).all(), "weights must be finite and at least 0")
+
+
+def room_for(count: int) -> int:
+    """The power of two above `count`. Rounding up to it leaves few shapes to compile."""
+    return 1 << int(count).bit_length()
 
 
 def make_graph(
@@ -35,7 +47,6 @@ def make_graph(
         senders.ndim == 1 and senders.shape == receivers.shape == weights.shape,
         "senders, receivers and weights must be lists of one length",
     )
-    require(((weights >= 0) & np.isfinite(weights)).all(), "weights must be finite and at least 0")
     ends = np.stack([senders, receivers])
     count = 2**31 if attributes is None else len(np.atleast_1d(attributes))
     require(
@@ -48,7 +59,7 @@ def make_graph(
     else:
         nodes = np.asarray(attributes, np.float32)
         require(nodes.ndim == 2, "attributes must be a matrix with a row per node")
-        require(np.isfinite(nodes).all(), "attributes must be finite")
+    check_values(nodes, weights)
     return GraphsTuple(
         nodes=nodes,
         edges=weights.astype(np.float32),
@@ -67,8 +78,8 @@ def batch(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
 
 def pad(graph: GraphsTuple, nodes: int | None = None, edges: int | None = None) -> GraphsTuple:
     """Append a padding graph, by default up to powers of two, so that few shapes are compiled."""
-    nodes = 1 << len(graph.nodes).bit_length() if nodes is None else nodes
-    edges = 1 << len(graph.senders).bit_length() if edges is None else edges
+    nodes = room_for(len(graph.nodes)) if nodes is None else nodes
+    edges = room_for(len(graph.senders)) if edges is None else edges
     require(
         nodes > len(graph.nodes) and edges >= len(graph.senders),
         f"padding needs room for {len(graph.nodes) + 1} nodes and {len(graph.senders)} edges",
@@ -82,8 +93,8 @@ def stack(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
     graphs = [graph._replace(globals=None) for graph in graphs]
     shapes = {(len(graph.nodes), len(graph.senders)) for graph in graphs}
     if len(shapes) > 1:
-        nodes, edges = np.max(list(shapes), axis=0).tolist()
-        graphs = [pad(graph, 1 << nodes.bit_length(), 1 << edges.bit_length()) for graph in graphs]
+        nodes, edges = map(room_for, np.max(list(shapes), axis=0))
+        graphs = [pad(graph, nodes, edges) for graph in graphs]
     return jax.tree.map(lambda *leaves: np.stack(leaves), *graphs)
 
 
@@ -106,15 +117,14 @@ def as_snapshot(graph: Graph) -> Snapshot:
     return Snapshot(attributes, edges, sparse.degrees(edges, len(nodes)), n_node, ids=ids)
 
 
-def as_tuple(snapshot: Snapshot) -> GraphsTuple:
-    """A single snapshot as a jraph graph, in which unused edge slots have weight 0."""
-    edges = snapshot.edges
+def as_tuple(attributes: Array, edges: Edges) -> GraphsTuple:
+    """A jraph graph, in which the edge slots outside the window have weight 0."""
     return GraphsTuple(
-        nodes=snapshot.attributes,
+        nodes=attributes,
         edges=edges.weigh(jnp.ones(len(edges.senders))),
         senders=edges.senders,
         receivers=edges.receivers,
         globals=None,
-        n_node=snapshot.sizes,
+        n_node=jnp.array([len(attributes)]),
         n_edge=jnp.array([len(edges.senders)]),
     )

@@ -84,7 +84,7 @@ def replicate(group: Group, key: Array, phases: list[Planned], run: Call, call: 
     assert isinstance(method, Calibrated)
     # A chosen k decides the shapes in the later stages.
     model = (call if method.k else run)(Stage(learn, (method, capacity), FAST_TO_RUN), key, *arrays)
-    width, hazards = method.k or max(2, int(np.max(model.k))), method.hazards(group.design.baseline)
+    width, hazards = method.columns_needed(model), method.hazards(group.design.baseline)
     stage = Stage(calibrate, (method, width, capacity), FAST_TO_RUN)
     fitted, baseline, found = call(
         stage, model, np.broadcast_to(hazards, (*key.shape, *hazards.shape)), *arrays

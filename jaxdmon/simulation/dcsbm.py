@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxdmon.checks import require
-from jaxdmon.graphs import Edges, GraphsTuple, Snapshot, as_tuple, sparse
+from jaxdmon.graphs import Edges, GraphsTuple, as_tuple, sparse
 from jaxdmon.simulation.alias import AliasTable, alias_table
 from jaxdmon.simulation.poisson import poisson
 
@@ -101,8 +101,7 @@ def _sample(key: Array, population: Population, capacity: int) -> tuple[GraphsTu
     edges = draw_blocks(
         edge_key, count_blocks(count_key, usable_rates(population)), nodes, capacity
     )
-    attributes = draw_attributes(attribute_key, population)
-    graph = as_tuple(Snapshot(attributes, edges, sparse.degrees(edges, len(attributes))))
+    graph = as_tuple(draw_attributes(attribute_key, population), edges)
     return graph._replace(edges=jnp.where(edges.stop > capacity, jnp.nan, graph.edges)), edges.stop
 
 

@@ -26,9 +26,7 @@ class Replication(NamedTuple):
     cells: np.ndarray  # [cells]: their rows in the summary, from 0
     baseline: np.ndarray  # [Phase I snapshots]: modularity
     monitored: np.ndarray  # [cells, Phase II snapshots]: modularity
-    scores: (
-        np.ndarray
-    )  # [cells, Phase II snapshots, statistics]: the chart, as a share of its limit
+    scores: np.ndarray  # [cells, Phase II snapshots, statistics]: as a share of the limit
     alarms: np.ndarray  # [cells, Phase II snapshots]: whether the chart is outside its limits
     nmi: np.ndarray  # found against planted communities, on the last Phase I snapshot
     communities_used: np.ndarray

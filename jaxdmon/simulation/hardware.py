@@ -64,7 +64,7 @@ def most_edges(group: Group) -> float:
         k = graph.communities
         rates = (k, k * (k - 1)) if isinstance(family.scenario, Structural) else (within, between)
         most = max(most, np.dot(rates, [max(stream) for stream in family.levels]))
-    return float(graph.unit * most / 2 * max(graph.cycle) * (1 + 4 * graph.wander))
+    return float(graph.unit * most / 2 * graph.peak_factor)
 
 
 def replication_bytes(group: Group, batched: bool) -> float:

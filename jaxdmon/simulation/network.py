@@ -87,6 +87,11 @@ class Network:
         """The Poisson rate per unit of λ that gives the baseline its mean degree."""
         return float(self.mean_degree * self.nodes / self.propensities.sum())
 
+    @property
+    def peak_factor(self) -> float:
+        """What the cycle and the wandering hardly ever multiply a rate by more than."""
+        return max(self.cycle) * (1 + 4 * self.wander)
+
     def draw_theta(self, key: Array, count: int) -> Array:
         return power_law(key, count, self.theta_exponent, self.theta_min, self.theta_max)
 

@@ -46,7 +46,7 @@ def make_phase(key: Array, population: Population, graph: Network, factors: Arra
         jax.random.split(key, (snapshots, 6)),
         population._replace(rates=rates, centres=centres),
         alias_table(population.labels, population.theta, rates.shape[-1]),
-        jnp.maximum(rates, steady * max(graph.cycle) * (1 + 4 * graph.wander)).max(0),
+        jnp.maximum(rates, steady * graph.peak_factor).max(0),
         None if min(graph.presence) == 1 else jnp.array(graph.presence),
     )
 

@@ -13,7 +13,7 @@ from jaxdmon.checks import InputError, one_of, require, settle, whole
 from jaxdmon.io.study_folder import StudyFolder
 from jaxdmon.simulation.hardware import Compute
 from jaxdmon.simulation.sharing import Group
-from jaxdmon.study.work import Missing, compute_missing, count
+from jaxdmon.study.work import Missing, compute_missing, count, still_missing
 
 # Each look asks the scheduler, which everyone on the cluster shares.
 SECONDS_BETWEEN_LOOKS = {"slurm": 10, "local": 0.5}
@@ -58,13 +58,6 @@ def check_cluster(cluster: Cluster, folder: StudyFolder) -> None:
     require("%" not in str(folder.path), "a cluster cannot write to a folder with % in its path")
     with tempfile.TemporaryDirectory() as scratch:  # an executor makes its folder at once
         _executor(cluster, Path(scratch))
-
-
-def _still_missing(folder: StudyFolder, part: Missing) -> Missing:
-    return {
-        group: [number for number in numbers if not folder.has(group, number)]
-        for group, numbers in part.items()
-    }
 
 
 def compute_on_cluster(
@@ -134,7 +127,7 @@ def _wait(
             time.sleep(SECONDS_BETWEEN_LOOKS[cluster.name])
             ended = _ended(cluster, running)
             for number in running:
-                left = _still_missing(folder, parts[number])
+                left = still_missing(folder, parts[number])
                 advance(count(parts[number]) - count(left))
                 parts[number] = left
             running = {number: job for number, job in running.items() if number not in ended}

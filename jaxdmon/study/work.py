@@ -1,6 +1,6 @@
 """Computing the replications that a folder still lacks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from jaxdmon.cache import enable_compilation_cache
 from jaxdmon.io.study_folder import StudyFolder
@@ -11,12 +11,16 @@ from jaxdmon.simulation.sharing import Group
 Missing = dict[int, list[int]]  # replication numbers, by group
 
 
-def find_missing(folder: StudyFolder, groups: Sequence[Group]) -> Missing:
+def still_missing(folder: StudyFolder, wanted: Mapping[int, Iterable[int]]) -> Missing:
     missing = {
-        index: [number for number in range(group.replications) if not folder.has(index, number)]
-        for index, group in enumerate(groups)
+        group: [number for number in numbers if not folder.has(group, number)]
+        for group, numbers in wanted.items()
     }
-    return {index: numbers for index, numbers in missing.items() if numbers}
+    return {group: numbers for group, numbers in missing.items() if numbers}
+
+
+def find_missing(folder: StudyFolder, groups: Sequence[Group]) -> Missing:
+    return still_missing(folder, dict(enumerate(range(group.replications) for group in groups)))
 
 
 def count(missing: Missing) -> int:
