@@ -173,16 +173,21 @@ class Calibrated:
             len(self.roles(baseline).held_out), self.period, self.horizon
         )
 
+    def usable(self, baseline: int, k: int) -> np.ndarray:
+        """[baseline snapshots, channels]: the readings that set the limits."""
+        roles, usable = self.roles(baseline), np.zeros((baseline, len(channels(k))), bool)
+        for index, channel in enumerate(channels(k)):
+            if channel.statistic in self.statistics:
+                usable[roles.held_out, index] = True
+                usable[roles.training, index] = channel in OWE_NOTHING_TO_TRAINING
+        return usable
+
     def calibrate(
         self, model: AnyModel, baseline: Summary, hazards: Array
     ) -> tuple[Limits, scan.Memory]:
         """Limits from the summaries of all baseline snapshots, in order."""
         readings = jax.vmap(lambda summary: read(summary, model.encoder, model.k))(baseline)
-        roles, usable = self.roles(len(baseline.edges)), np.zeros(readings.variance.shape, bool)
-        for index, channel in enumerate(channels(model.width)):
-            if channel.statistic in self.statistics:
-                usable[roles.held_out, index] = True
-                usable[roles.training, index] = channel in OWE_NOTHING_TO_TRAINING
+        usable = self.usable(len(baseline.edges), model.width)
         readings = readings._replace(variance=jnp.where(usable, readings.variance, jnp.inf))
         charts, memory = jax.vmap(lambda series: scan.fit(series, self.period), 1)(readings)
         # Whatever jolts the attributes of all nodes can jolt each community's too.
@@ -195,12 +200,16 @@ class Calibrated:
 
 
 def score(
-    model: AnyModel, limits: Limits, memory: scan.Memory, summary: Summary
+    model: AnyModel,
+    limits: Limits,
+    memory: scan.Memory,
+    summary: Summary,
+    counted: Array | bool = True,
 ) -> tuple[scan.Memory, Array]:
     """[channels]: how far the latest snapshots are from the baseline. Above 1 alarms."""
-    memory, scores = jax.vmap(scan.step)(
-        limits.baseline, memory, read(summary, model.encoder, model.k)
-    )
+    reading = read(summary, model.encoder, model.k)
+    reading = reading._replace(variance=jnp.where(counted, reading.variance, jnp.inf))
+    memory, scores = jax.vmap(scan.step)(limits.baseline, memory, reading)
     return memory, scores.max(1) / limits.limits[membership(model.width).argmax(1)]
 
 

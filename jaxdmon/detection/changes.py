@@ -62,7 +62,7 @@ def onset(residuals: np.ndarray) -> int:
     return len(tails) - 1 - int(evidence.argmax())
 
 
-class _Follower:
+class Follower:
     """One channel during a change: its mean shift, and a CUSUM for its return to the baseline."""
 
     def __init__(self, residuals: np.ndarray, dimensions: float, correlation: float) -> None:
@@ -125,8 +125,12 @@ class Tracker:
     def __init__(self, k: int, dimensions: np.ndarray, correlation: np.ndarray, reach: int) -> None:
         self.k, self.dimensions, self.correlation, self.reach = k, dimensions, correlation, reach
         self.recent: list[np.ndarray] = []  # residuals, as far back as a change may have begun
-        self.followers: dict[int, _Follower] = {}
-        self.open: Change | None = None
+        self.followers: dict[int, Follower] = {}
+        self.changes: list[Change] = []
+
+    @property
+    def open(self) -> Change | None:
+        return self.changes[-1] if self.followers else None
 
     def add(self, time: int, residuals: np.ndarray, known: np.ndarray, scores: np.ndarray) -> None:
         """`residuals` are [channels, dimensions] in deviations, and a score above 1 is an alarm."""
@@ -141,8 +145,9 @@ class Tracker:
             if index not in self.followers and not returning:
                 series = np.array([row[index] for row in self.recent])
                 series = series[onset(series) :]
-                self.open = self.open or Change(time, time + 1 - len(series))
-                self.followers[index] = _Follower(
+                if not self.followers:
+                    self.changes.append(Change(time, time + 1 - len(series)))
+                self.followers[index] = Follower(
                     series, self.dimensions[index], self.correlation[index]
                 )
         if self.open is not None:
@@ -159,4 +164,4 @@ class Tracker:
         ]
         if all(follower.evidence >= RETURN_EVIDENCE for _, follower in followers):
             change.ended = time + 1 - min(follower.calm for _, follower in followers)
-            self.open, self.followers, self.recent = None, {}, []
+            self.followers, self.recent = {}, []

@@ -17,13 +17,15 @@ class Encoder(NamedTuple):
     centre: Array  # [attributes]
     whitening: Array  # [attributes, attributes]: to unit spread within a snapshot
     projection: Array  # [attributes, directions]
-    table: Array | None  # [ids, directions], for graphs without attributes
+    table: Array | None  # [ids, directions], for nodes that keep their ids
 
     def encode(self, snapshot: Snapshot) -> Snapshot:
-        if self.table is None:
-            inputs = (snapshot.attributes - self.centre) @ self.projection
-        else:  # a newcomer reads as zeros, and so is placed by its neighbours
-            inputs = self.table.at[snapshot.ids].get(mode="fill", fill_value=0)
+        parts = []
+        if self.centre.size:
+            parts.append((snapshot.attributes - self.centre) @ self.projection)
+        if self.table is not None:  # a newcomer reads as zeros, and is placed by its neighbours
+            parts.append(self.table.at[snapshot.ids].get(mode="fill", fill_value=0))
+        inputs = jnp.hstack(parts)
         return snapshot._replace(attributes=inputs, smoothed=None)
 
 
@@ -62,6 +64,8 @@ def embed(key: Array, graph: Snapshot) -> Encoder:
 
 
 def fit_encoder(key: Array, series: Snapshot, ids: int) -> Encoder:
-    return (
-        _from_attributes(series) if series.attributes.shape[-1] else embed(key, summed(series, ids))
-    )
+    """From the attributes, from a table of `ids` rows, or from both."""
+    if not series.attributes.shape[-1]:
+        return embed(key, summed(series, ids))
+    encoder = _from_attributes(series)
+    return encoder._replace(table=embed(key, summed(series, ids)).table) if ids else encoder

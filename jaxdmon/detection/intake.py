@@ -1,51 +1,67 @@
 """Users' graphs, checked and brought to the few shapes that the model is compiled for."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from jaxdmon.checks import require
 from jaxdmon.graphs import GraphsTuple, pad
-from jaxdmon.graphs.tuples import check_values, room_for
+from jaxdmon.graphs.tuples import check_values, node_parts, room_for, size, with_nodes
+
+# With fewer of the held-out nodes known from training, ids give a frozen model nothing to go by.
+LEAST_KNOWN_SHARE = 0.2
 
 
-def check_graph(graph: GraphsTuple, like: GraphsTuple) -> None:
+def attribute_count(graph: GraphsTuple) -> int:
     require(isinstance(graph, GraphsTuple), "a graph must come from make_graph, or from jraph")
+    return sum(np.shape(node_parts(graph)[1])[1:])
+
+
+def check_graph(graph: GraphsTuple, attributes: int) -> None:
+    count = attribute_count(graph)
     require(len(graph.n_node) == 1, "give one graph at a time, without padding")
-    columns, expected = (np.shape(one.nodes)[1:] for one in (graph, like))
-    require(
-        columns == expected,
-        f"a graph has {sum(columns)} attributes, and the first had {sum(expected)}",
-    )
-    check_values(graph.nodes, graph.edges)
+    require(count == attributes, f"a graph has {count} attributes, and the first had {attributes}")
+    for values in jax.tree.leaves(graph.nodes):
+        check_values(values, graph.edges)
 
 
-class Intake:
-    def __init__(self, baseline: Sequence[GraphsTuple], training: Sequence[int]) -> None:
-        self.room = np.max([(len(graph.nodes), len(graph.senders)) for graph in baseline], axis=0)
-        self.ids = None  # those that the model can know, when nodes have no attributes
-        if np.ndim(baseline[0].nodes) == 1:
-            self.ids = np.unique(np.concatenate([baseline[time].nodes for time in training]))
+def lasting_ids(
+    training: Sequence[GraphsTuple], held_out: Sequence[GraphsTuple]
+) -> np.ndarray | None:
+    """The ids that a model can know, if enough of them come again."""
+    known, later = ([node_parts(graph)[0] for graph in graphs] for graphs in (training, held_out))
+    if any(ids is None for ids in known + later):
+        return None
+    ids = np.unique(np.concatenate(known))
+    again = np.isin(np.concatenate(later), ids)
+    return ids if again.sum() >= LEAST_KNOWN_SHARE * max(len(again), 1) else None
+
+
+class Intake(NamedTuple):
+    room: np.ndarray  # the most nodes and edges of a baseline snapshot
+    ids: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, baseline: Sequence[GraphsTuple], ids: np.ndarray | None = None) -> "Intake":
+        return cls(np.max([size(graph) for graph in baseline], axis=0), ids)
 
     @property
     def table_rows(self) -> int:
         """With room for the row of zeros that strangers get."""
         return 0 if self.ids is None else room_for(len(self.ids))
 
-    def known_share(self, graphs: Sequence[GraphsTuple]) -> float:
-        if self.ids is None:
-            return 1.0
-        known = np.concatenate([np.isin(graph.nodes, self.ids) for graph in graphs])
-        return known.sum() / max(len(known), 1)
-
     def prepare(self, graph: GraphsTuple) -> GraphsTuple:
         """In the baseline's shape where it fits, and with ids as rows of the model's table."""
         graph = jax.device_get(graph._replace(globals=None))
         if graph.edges is None:
             graph = graph._replace(edges=np.ones(len(graph.senders), np.float32))
+        ids, attributes = node_parts(graph)
         if self.ids is not None:
-            rows, known = np.searchsorted(self.ids, graph.nodes), np.isin(graph.nodes, self.ids)
-            graph = graph._replace(nodes=np.where(known, rows, len(self.ids)))
-        needed = np.maximum(self.room, (len(graph.nodes), len(graph.senders)))
-        return pad(graph, *map(room_for, needed))
+            require(ids is not None, "a graph has no node ids, and the baseline had")
+            ids = np.where(np.isin(ids, self.ids), np.searchsorted(self.ids, ids), len(self.ids))
+        elif attributes is not None:
+            ids = None
+        needed = np.maximum(self.room, size(graph))
+        return pad(with_nodes(graph, ids, attributes), *map(room_for, needed))

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxdmon.cache import enable_compilation_cache
 from jaxdmon.checks import require, whole
-from jaxdmon.detection.intake import check_graph
+from jaxdmon.detection.intake import attribute_count, check_graph
 from jaxdmon.graphs import GraphsTuple, as_snapshot, pad
 from jaxdmon.graphs.precision import precisely
 from jaxdmon.graphs.spectral import leading_vectors, regularised
@@ -103,7 +103,7 @@ def rank_changes(graphs: Iterable[GraphsTuple], window: int = 5) -> Ranking:
     series, window = list(graphs), whole("window", window, 1)
     require(len(series) >= 3, "ranking needs at least 3 snapshots")
     for graph in series:
-        check_graph(graph, series[0])
+        check_graph(graph, attribute_count(series[0]))
     enable_compilation_cache()
     parts = {
         name: _distance_from_past(values, window) for name, values in _signatures(series).items()

@@ -1,7 +1,7 @@
 """jraph graphs: making, padding, batching and reading them. The one module that imports jraph."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +23,24 @@ def check_values(nodes: ArrayLike, weights: ArrayLike | None) -> None:
     require(np.isfinite(nodes).all(), "attributes must be finite")
     weights = np.asarray(0 if weights is None else weights)
     require((np.isfinite(weights) & (weights >= 0)).all(), "weights must be finite and at least 0")
+
+
+def node_parts(graph: GraphsTuple) -> tuple[Any, Any]:
+    """The nodes' ids and their attributes. A graph has either, or both."""
+    if isinstance(graph.nodes, dict):
+        return graph.nodes["ids"], graph.nodes["attributes"]
+    return (graph.nodes, None) if np.ndim(graph.nodes) == 1 else (None, graph.nodes)
+
+
+def with_nodes(graph: GraphsTuple, ids: Any, attributes: Any) -> GraphsTuple:
+    if ids is None or attributes is None:
+        return graph._replace(nodes=attributes if ids is None else ids)
+    return graph._replace(nodes={"ids": ids, "attributes": attributes})
+
+
+def size(graph: GraphsTuple) -> tuple[int, int]:
+    """Nodes and edges."""
+    return len(jax.tree.leaves(graph.nodes)[0]), len(graph.senders)
 
 
 def room_for(count: int) -> int:
@@ -78,11 +96,12 @@ def batch(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
 
 def pad(graph: GraphsTuple, nodes: int | None = None, edges: int | None = None) -> GraphsTuple:
     """Append a padding graph, by default up to powers of two, so that few shapes are compiled."""
-    nodes = room_for(len(graph.nodes)) if nodes is None else nodes
-    edges = room_for(len(graph.senders)) if edges is None else edges
+    own_nodes, own_edges = size(graph)
+    nodes = room_for(own_nodes) if nodes is None else nodes
+    edges = room_for(own_edges) if edges is None else edges
     require(
-        nodes > len(graph.nodes) and edges >= len(graph.senders),
-        f"padding needs room for {len(graph.nodes) + 1} nodes and {len(graph.senders)} edges",
+        nodes > own_nodes and edges >= own_edges,
+        f"padding needs room for {own_nodes + 1} nodes and {own_edges} edges",
     )
     return jraph.pad_with_graphs(graph, nodes, edges, len(graph.n_node) + 1)
 
@@ -91,7 +110,7 @@ def stack(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
     """A series of graphs of any sizes as one tuple with a leading time axis, ready for training."""
     require(len(graphs) > 0, "a series needs at least one graph")
     graphs = [graph._replace(globals=None) for graph in graphs]
-    shapes = {(len(graph.nodes), len(graph.senders)) for graph in graphs}
+    shapes = set(map(size, graphs))
     if len(shapes) > 1:
         nodes, edges = map(room_for, np.max(list(shapes), axis=0))
         graphs = [pad(graph, nodes, edges) for graph in graphs]
@@ -99,10 +118,10 @@ def stack(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
 
 
 def as_snapshot(graph: Graph) -> Snapshot:
-    """Read a jraph graph: `nodes` are attributes or ids, and `edges` are weights or None."""
+    """Read a jraph graph: `nodes` are as in `node_parts`, and `edges` are weights or None."""
     if isinstance(graph, Snapshot):
         return graph
-    count = len(graph.senders)
+    nodes, count = size(graph)
     edges = Edges(
         jnp.asarray(graph.senders, jnp.int32),
         jnp.asarray(graph.receivers, jnp.int32),
@@ -110,11 +129,11 @@ def as_snapshot(graph: Graph) -> Snapshot:
         jnp.int32(0),
         jnp.int32(count),
     )
-    nodes = jnp.asarray(graph.nodes)
-    ids = nodes.astype(jnp.int32) if nodes.ndim == 1 else None
-    attributes = nodes.astype(float) if ids is None else jnp.zeros((len(nodes), 0))
+    ids, attributes = node_parts(graph)
+    ids = None if ids is None else jnp.asarray(ids, jnp.int32)
+    attributes = jnp.zeros((nodes, 0)) if attributes is None else jnp.asarray(attributes, float)
     n_node = jnp.asarray(graph.n_node) if len(graph.n_node) > 1 else None
-    return Snapshot(attributes, edges, sparse.degrees(edges, len(nodes)), n_node, ids=ids)
+    return Snapshot(attributes, edges, sparse.degrees(edges, nodes), n_node, ids=ids)
 
 
 def as_tuple(attributes: Array, edges: Edges) -> GraphsTuple:
