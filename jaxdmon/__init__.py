@@ -8,6 +8,8 @@ from jaxdmon.checks import InputError
 if TYPE_CHECKING:
     from jaxdmon.detection import Calibrated, Detector, Paper, rank_changes
     from jaxdmon.graphs import make_graph
+    from jaxdmon.io.networks import as_network
+    from jaxdmon.monitoring import Monitor, monitor, read_snapshots
     from jaxdmon.study import Cluster, Study, run_study, simulate
 
 __all__ = [
@@ -15,19 +17,31 @@ __all__ = [
     "Cluster",
     "Detector",
     "InputError",
+    "Monitor",
     "Paper",
     "Study",
+    "as_network",
     "make_graph",
+    "monitor",
     "rank_changes",
+    "read_snapshots",
     "run_study",
     "simulate",
 ]
 
 
+_HOMES = {
+    "graphs": ["make_graph"],
+    "detection": ["Calibrated", "Detector", "Paper", "rank_changes"],
+    "study": ["Cluster", "Study", "run_study", "simulate"],
+    "io.networks": ["as_network"],
+    "monitoring": ["Monitor", "monitor", "read_snapshots"],
+}
+
+
 def __getattr__(name: str) -> Any:
     """Import JAX at first use, so that `jaxdmon --help` does not wait for it."""
-    if name in __all__:
-        for package in ("graphs", "detection", "study"):
-            if name in (module := import_module(f"jaxdmon.{package}")).__all__:
-                return getattr(module, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"jaxdmon.{home}"), name)
     raise AttributeError(f"module 'jaxdmon' has no attribute {name!r}")

@@ -33,3 +33,11 @@ def runs(numbers: Iterable[int]) -> str:
         else:
             spans.append([number, number])
     return listing(first if first == last else f"{first} to {last}" for first, last in spans)
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if 0.095 <= share < 0.99 or share in (0, 1) else f"{share:.1%}"
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"

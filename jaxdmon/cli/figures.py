@@ -1,14 +1,21 @@
-"""`jaxdmon figures`."""
+"""Remake the paper's Figures 3, 5 and 6."""
 
+from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
 
-from jaxdmon.charts import EWMA
-from jaxdmon.report import figures, illustrations
-from jaxdmon.study import simulate
+from jaxdmon.cli.arguments import add_out
 
 
-def paper_figures(out: Path) -> None:
+def add_options(parser: ArgumentParser) -> None:
+    add_out(parser)
+
+
+def run(out: Path) -> None:
+    from jaxdmon.charts import EWMA
+    from jaxdmon.report import figures, illustrations
+    from jaxdmon.study import simulate
+
     out.mkdir(parents=True, exist_ok=True)
     quiet = simulate(method="paper", scenario="none", replications=1, progress=False).traces()
     panel = partial(figures.control_chart, EWMA(), quiet.baseline[0], quiet.monitored[0])

@@ -1,10 +1,20 @@
 """Chooses the subcommand, and turns a user's mistake into one line."""
 
 import argparse
+import io
 import sys
-from pathlib import Path
+from typing import NoReturn
 
 from jaxdmon.checks import InputError
+from jaxdmon.cli import example, figures, monitor
+from jaxdmon.cli.process import tune_process
+
+COMMANDS = {"monitor": monitor, "example": example, "figures": figures}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
 
 
 class _Version(argparse.Action):
@@ -16,36 +26,43 @@ class _Version(argparse.Action):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "jaxdmon", description="Tells when the community structure of a network has changed."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version",
+        action=_Version,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show the version and exit",
+    )
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("simulate", help="run a simulation study")
-    figures = commands.add_parser("figures", help="remake the paper's Figures 3, 5 and 6")
-    figures.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they go")
+    commands.add_parser("simulate", help="Run a simulation study.")
+    for name, module in COMMANDS.items():
+        summary = module.__doc__
+        module.add_options(commands.add_parser(name, help=summary, description=summary))
     return parser
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str]) -> int:
     if arguments[:1] == ["simulate"]:  # its arguments are Hydra's
         from jaxdmon.cli.simulate import simulate
 
         simulate(arguments[1:])
-        return
-    options = _parser().parse_args(arguments)
-    from jaxdmon.cli.figures import paper_figures
-
-    paper_figures(options.out.expanduser())
+        return 0
+    options = vars(_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # ids may be in any script
+    tune_process()
+    return COMMANDS[options.pop("command")].run(**options) or 0
 
 
 def main() -> int:
     try:
-        _dispatch(sys.argv[1:])
+        return _dispatch(sys.argv[1:])
     except (InputError, OSError) as error:
         print(f"jaxdmon: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("jaxdmon: stopped. The same command goes on from here.", file=sys.stderr)
         return 130
-    return 0

@@ -57,7 +57,9 @@ def embed(texts: Sequence[str], name: str, progress: bool = True) -> np.ndarray:
         cache.execute("create table if not exists vectors (key blob primary key, vector blob)")
 
         def stored(text: str) -> tuple[bytes] | None:
-            return cache.execute("select vector from vectors where key = ?", [keys[text]]).fetchone()
+            return cache.execute(
+                "select vector from vectors where key = ?", [keys[text]]
+            ).fetchone()
 
         found = {text: row[0] for text in keys if (row := stored(text))}
         # Texts of one length need no padding in a batch.
@@ -74,4 +76,4 @@ def embed(texts: Sequence[str], name: str, progress: bool = True) -> np.ndarray:
                     cache.executemany("insert or ignore into vectors values (?, ?)", rows)
                 bar.update(len(part))
     joined = np.frombuffer(b"".join(found[text] for text in texts), np.float16)
-    return joined.reshape(len(texts), -1)
+    return joined.reshape(len(texts), len(joined) // max(len(texts), 1))

@@ -101,7 +101,9 @@ def read_events(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
             )
         ids = rows.source.cat.categories
         for twin in ids[ids.str.casefold().duplicated()][:1] if len(ids) else ():
-            table.notes.append(f"ids that differ in letter case are two nodes, as {quoted(twin)} is")
+            table.notes.append(
+                f"ids that differ in letter case are two nodes, as {quoted(twin)} is"
+            )
         noun = "event" if clock else "edge"
         return _finish(table, records, found, source_name(source, "events"), noun)
 
@@ -121,7 +123,9 @@ def read_posts(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
 
 def _is_numeric(table: Table, column: int) -> bool:
     present = [text for text in table.head[column] if text.lower() not in values.NO_NUMBER]
-    return not present or columns.mostly(present, re.compile(r"[-+]?[\d., ]+(e.?\d+)?$", re.I).match)
+    return not present or columns.mostly(
+        present, re.compile(r"[-+]?[\d., ]+(e.?\d+)?$", re.I).match
+    )
 
 
 def read_attributes(
@@ -146,7 +150,9 @@ def read_attributes(
         names = [name for name in table.names if name]
         require(len(set(names)) == len(names), "two of its columns have one name: rename one")
         forced = {columns.by_name(table, (), {"category": name})["category"] for name in categories}
-        numeric = {name for name, at in places.items() if at not in forced and _is_numeric(table, at)}
+        numeric = {
+            name for name, at in places.items() if at not in forced and _is_numeric(table, at)
+        }
         wanted = {
             ATTRIBUTE + name: values.number_sql(table, at, "float")
             if name in numeric
@@ -168,5 +174,7 @@ def read_attributes(
             "Numbers": [quoted(name) for name in places if name in numeric],
             "Categories": [quoted(name) for name in places if name not in numeric],
         }
-        records.notes[0] += "".join(f" {kind}: {listing(of, 5)}." for kind, of in kinds.items() if of)
+        records.notes[0] += "".join(
+            f" {kind}: {listing(of, 5)}." for kind, of in kinds.items() if of
+        )
         return records

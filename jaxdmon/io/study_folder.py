@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from jaxdmon.checks import InputError, require
-from jaxdmon.io.files import as_text, write_json, write_whole
+from jaxdmon.io.files import as_text, locked, require_free, write_json, write_whole
 from jaxdmon.simulation.engine import Replication
 
 FORMAT = 1
@@ -68,15 +67,7 @@ class StudyFolder:
     @contextmanager
     def claimed(self, cells: Sequence[Settings], versions: Mapping[str, str]) -> Iterator[None]:
         """Hold the folder for these cells, unless it has other results or another run holds it."""
-        require(
-            self.path.is_dir() or not self.path.exists(), f"{self.path} is a file, not a folder"
-        )
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"another run is writing to {self.path}") from None
-        with lock:
+        with locked(self.path):
             if (self.path / "run.json").exists():
                 self._check_same(json.loads(json.dumps(cells)), versions)
             else:
@@ -84,8 +75,7 @@ class StudyFolder:
             yield
 
     def _begin(self, cells: Sequence[Settings], versions: Mapping[str, str]) -> None:
-        taken = ", ".join(name for name in OUTPUTS if (self.path / name).exists())
-        require(not taken, f"{self.path} already has {taken} from elsewhere: choose another folder")
+        require_free(self.path, OUTPUTS)
         settings, differences = condense(cells)
         record = {"format": FORMAT, "complete": False, "seconds": 0, "versions": dict(versions)}
         write_json(self.path / "run.json", record | {"settings": settings, "cells": differences})

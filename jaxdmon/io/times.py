@@ -45,7 +45,9 @@ class Times(NamedTuple):
 def _column(table: Table, expression: str, where: str = "cells") -> np.ndarray:
     """NaN for an empty cell, and infinity for one that cannot be read."""
     missing = "case when text is null then 'nan'::double else 'inf'::double end"
-    return table.sql(f"select coalesce({expression}, {missing}) as x from {where}").fetchnumpy()["x"]
+    return table.sql(f"select coalesce({expression}, {missing}) as x from {where}").fetchnumpy()[
+        "x"
+    ]
 
 
 def _formats(table: Table, dates: list[str]) -> str:

@@ -1,0 +1,31 @@
+"""Large tables as CSV files, in which a spreadsheet finds no formula."""
+
+import re
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+
+from jaxdmon.io.files import replacing
+
+# The mark itself is marked too, so that taking one off always gives the text back.
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)\s*[-=+@'＝＋－＠]|[\t\r]")
+
+
+def inert(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Users' text must be in categorical columns."""
+    safe = {
+        name: column.cat.rename_categories([inert(text) for text in column.cat.categories])
+        for name, column in table.select_dtypes("category").items()
+    }
+    with replacing(path) as unfinished, closing(duckdb.connect()) as database:
+        try:
+            rows = database.from_df(table.assign(**safe))
+            rows.write_csv(str(unfinished.resolve()), use_tmp_file=False)
+        except duckdb.IOException as error:
+            raise OSError(f"cannot write {path}: {str(error).rpartition(': ')[2]}") from None

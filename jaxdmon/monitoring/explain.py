@@ -1,0 +1,166 @@
+"""What differs between the baseline and the first snapshots of a change, in the data's units."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import rel_entr
+
+from jaxdmon.detection.changes import Change
+from jaxdmon.io.features import Features
+from jaxdmon.monitoring.history import Entry, Period, shares
+from jaxdmon.monitoring.sentences import sentences
+from jaxdmon.monitoring.words import pooled, rising_words
+from jaxdmon.wording import listing
+
+# A change is described by its start, so the description settles while the change goes on.
+SNAPSHOTS_AFTER_THE_ALARM = 3
+MOST_NODES, MOST_ATTRIBUTES, MOST_POSTS = 10, 8, 6
+NOTABLE_DEVIATIONS = 4.0
+
+Facts = dict[str, Any]
+
+
+def _means(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """[all and each community, attributes], missing for a community without nodes."""
+    sums, sizes = np.vstack([sums.sum(0), sums]), np.append(sizes.sum(), sizes)
+    return sums / np.where(sizes > 0, sizes, np.nan)[:, None]
+
+
+class Explainer:
+    def __init__(self, history: Sequence[Entry], ids: Sequence[str], features: Features) -> None:
+        self.history, self.ids, self.features = history, ids, features
+        baseline = [entry for entry in history if entry.row["phase"] == "baseline"]
+        self.before = Period(baseline, len(ids))
+        self.talk = pooled([entry.talk for entry in baseline])
+        self.usual = _means(self.before.sums, self.before.sizes)
+        k = len(self.before.sizes)
+        each = np.array(
+            [_means(one.sums, np.bincount(one.labels, minlength=k)) for one in baseline]
+        )
+        seen = np.maximum(np.isfinite(each).sum(0) - 1, 1)
+        self.deviation = np.sqrt(np.nansum((each - self.usual) ** 2, 0) / seen)
+
+    def communities(self) -> list[Facts]:
+        """Each with its usual size, the categories that most of it has, and its busiest nodes."""
+        before, named = self.before, self.features.named
+        home, activity = before.labels.argmax(1), before.contacts.sum(1)
+        described = []
+        for community, size in enumerate(before.sizes):
+            members = np.flatnonzero((home == community) & (before.labels[:, community] > 0))
+            busiest = members[np.argsort(-activity[members], kind="stable")[:3]]
+            own, overall = self.usual[1 + community], self.usual[0]
+            typical: dict[str, list[str]] = {}
+            for at in np.flatnonzero((own >= 0.25) & (own > 1.3 * overall)):
+                name, level = named[at]
+                if level is not None:
+                    typical.setdefault(name, []).append(level)
+            described.append(
+                {
+                    "community": community,
+                    "nodes": float(size / len(before.entries)),
+                    "mostly": "; ".join(f"{name} {listing(of)}" for name, of in typical.items()),
+                    "busiest": [self.ids[node] for node in busiest],
+                }
+            )
+        return described
+
+    def _moved_communities(self, after: Period) -> list[Facts]:
+        periods = {"before": self.before, "after": after}
+        distance = np.abs(shares(self.before.blocks.ravel()) - shares(after.blocks.ravel()))
+        distance = distance.reshape(after.blocks.shape).sum(1)
+        distance += np.abs(shares(self.before.sizes) - shares(after.sizes))
+        return [
+            {"community": int(at)}
+            | {
+                f"{what}_{when}": float(value)
+                for when, period in periods.items()
+                for what, value in (
+                    ("nodes", period.sizes[at] / len(period.entries)),
+                    ("weight", period.blocks[at].sum() / 2 / len(period.entries)),
+                    ("within", period.mixing[at, at]),
+                )
+            }
+            for at in np.argsort(-distance, kind="stable")
+            if self.before.sizes[at] + after.sizes[at]
+        ]
+
+    def _moved_nodes(self, after: Period) -> list[Facts]:
+        """By the G statistic of a node's contact with each community, before against after."""
+        both = np.flatnonzero(self.before.contacts.any(1) & after.contacts.any(1))
+        old, new = self.before.contacts[both], after.contacts[both]
+        common = shares(old + new)
+        evidence = sum(rel_entr(one, common * one.sum(1)[:, None]).sum(1) for one in (old, new))
+        moved = []
+        for at in np.argsort(-np.asarray(evidence), kind="stable")[:MOST_NODES]:
+            node, was, now = both[at], shares(old[at]), shares(new[at])
+            towards = int((now - was).argmax())
+            if now[towards] - was[towards] > 0.01:
+                moved.append(
+                    {
+                        "node": self.ids[node],
+                        "community_before": int(self.before.labels[node].argmax()),
+                        "community_after": int(after.labels[node].argmax()),
+                        "towards": towards,
+                        "before": float(was[towards]),
+                        "after": float(now[towards]),
+                    }
+                )
+        return moved
+
+    def _moved_attributes(self, after: Period) -> list[Facts]:
+        """Each attribute once: for all nodes if it moved there, or else where it moved most."""
+        now, named = _means(after.sums, after.sizes), self.features.named
+        sizes = np.append(after.sizes.sum(), after.sizes)[:, None] / len(after.entries)
+        # One node more or less of a category is not news, however steady the baseline was.
+        is_level = np.array([level is not None for _, level in named], bool)
+        grain = np.where(is_level, 1 / np.maximum(sizes, 1), 1e-5 * np.abs(self.usual) + 1e-30)
+        moves = np.nan_to_num(np.abs(now - self.usual) / np.maximum(self.deviation, grain))
+        groups = np.where(moves[0] >= NOTABLE_DEVIATIONS, 0, moves.argmax(0))
+        return [
+            {
+                "attribute": named[at][0],
+                "level": named[at][1],
+                "community": int(groups[at]) - 1 if groups[at] else None,
+                "before": float(self.usual[groups[at], at]),
+                "after": float(now[groups[at], at]),
+            }
+            for at in np.argsort(-moves.max(0), kind="stable")[:MOST_ATTRIBUTES]
+            if moves[:, at].max() >= NOTABLE_DEVIATIONS
+        ]
+
+    def explain(self, change: Change) -> Facts:
+        stop = min(change.snapshot + 1 + SNAPSHOTS_AFTER_THE_ALARM, len(self.history))
+        stop = max(min(stop, change.ended or stop), change.snapshot + 1)
+        entries = self.history[change.began : stop]
+        periods = {"before": self.before, "after": Period(entries, len(self.ids))}
+        posts = [
+            {"snapshot": entry.row["snapshot"], "node": node, "text": text}
+            for entry in self.history[change.snapshot : stop]
+            for node, text in entry.talk.posts
+        ]
+        words = rising_words(self.talk, pooled([entry.talk for entry in entries]))
+        statistics = list(dict.fromkeys(moved.statistic for moved in change.movements))
+        facts = {
+            "snapshot": change.snapshot,
+            "start": self.history[change.snapshot].row["start"],
+            "began": change.began,
+            "ended": change.ended,
+            "described_until": stop - 1,
+            "statistics": statistics,
+            "weight": {when: period.weight for when, period in periods.items()},
+            "between_communities": {when: period.between for when, period in periods.items()},
+            "between_categories": [
+                {"attribute": name}
+                | {when: float(np.divide(*period.crossing[at])) for when, period in periods.items()}
+                for at, name in enumerate(self.features.categories)
+                if all(period.crossing[at, 1] for period in periods.values())
+            ],
+            "mixing": {when: period.mixing.round(4).tolist() for when, period in periods.items()},
+            "communities": self._moved_communities(periods["after"]),
+            "nodes": self._moved_nodes(periods["after"]),
+            "attributes": self._moved_attributes(periods["after"]),
+            "words": words,
+            "posts": posts[:MOST_POSTS] if words or "attributes" in statistics else [],
+        }
+        return {"snapshot": change.snapshot, "summary": sentences(facts)} | facts

@@ -1,0 +1,111 @@
+"""The results of monitoring: as tables, in a few lines, and as files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jaxdmon.detection import Calibrated, Method
+from jaxdmon.io.files import write_json, write_whole
+from jaxdmon.io.spreadsheets import write_table
+from jaxdmon.monitoring.explain import Facts
+from jaxdmon.wording import counted, runs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FILES = ("chart.csv", "changes.json", "communities.csv", "report.html")
+MOST_CHANGES_TOLD = 5
+
+
+@dataclass
+class Outcome:
+    method: Method
+    chart: pd.DataFrame  # a row per snapshot
+    communities: pd.DataFrame  # a row per node and snapshot
+    facts: list[Facts]  # all that is known of each change
+    profiles: list[Facts]  # of the baseline's communities
+    notes: list[str] = field(default_factory=list)  # on the input
+    new_alarms: list[int] = field(default_factory=list)  # that no earlier call has raised
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """A row per change."""
+        rows = [facts | {"summary": " ".join(facts["summary"])} for facts in self.facts]
+        columns = ["snapshot", "start", "began", "ended", "statistics", "summary"]
+        return pd.DataFrame(rows, columns=columns).astype({"ended": "Int64"})
+
+    def when(self, snapshot: int) -> str:
+        start = self.chart.start[snapshot]
+        return f"snapshot {snapshot}" + f" ({start})" * bool(start)
+
+    def course(self, facts: Facts) -> str:
+        began = f"It probably began at {self.when(facts['began'])}. "
+        ended = "It has not ended."
+        if facts["ended"] is not None:
+            ended = f"The network was ordinary again from {self.when(facts['ended'])}."
+        return began * (facts["began"] < facts["snapshot"]) + ended
+
+    @property
+    def headline(self) -> str:
+        watched = self.chart.snapshot[self.chart.phase == "monitoring"]
+        if watched.empty:
+            return "The baseline is learnt. No later snapshot is complete yet."
+        among = f"{counted(len(watched), 'monitored snapshot')} ({runs(watched)})"
+        if not self.facts:
+            return f"No change in {among}."
+        first = self.when(self.facts[0]["snapshot"])
+        return f"{counted(len(self.facts), 'change')} in {among}, first seen at {first}."
+
+    @property
+    def status(self) -> list[str]:
+        """The alarms, and the windows that did not count."""
+        chart, lines = self.chart, []
+        if chart.alarm.any():
+            lines.append(f"Alarms at snapshot {runs(chart.snapshot[chart.alarm > 0])}.")
+        if (empty := chart.snapshot[(chart.edges == 0) & (chart.phase != "open")]).size:
+            lines.append(f"No events in snapshot {runs(empty)}.")
+        if chart.phase[0] == "partial":
+            lines.append(
+                "The data covers only a part of snapshot 0, so the baseline leaves it out."
+            )
+        for snapshot in chart.snapshot[chart.phase == "open"]:
+            lines.append(
+                f"The window of {self.when(snapshot)} is still open: a later call scores it."
+            )
+        return lines
+
+    def __str__(self) -> str:
+        told = [
+            f"At {self.when(facts['snapshot'])}: {' '.join(facts['summary'][:3])} {self.course(facts)}"
+            for facts in self.facts[-MOST_CHANGES_TOLD:]
+        ]
+        return "\n".join([self.headline, *told, *self.status])
+
+    @property
+    def promise(self) -> str:
+        if not isinstance(self.method, Calibrated):
+            return "The limits are the paper's: 3 deviations of an EWMA of soft modularity."
+        return (
+            f"If the network goes on as in its baseline, the chance of any false alarm within "
+            f"{self.method.horizon:,} snapshots is about {100 * self.method.false_alarm:g}%."
+        )
+
+    def figure(self) -> "Figure":
+        """The control charts."""
+        from jaxdmon.report.monitoring import control_charts
+
+        return control_charts(self.chart)
+
+    def page(self) -> str:
+        from jaxdmon.report.monitoring import page
+
+        return page(self, self.figure())
+
+    def write(self, folder: Path) -> None:
+        chart, changes, communities, report = (folder / name for name in FILES)
+        write_table(chart, self.chart.round(dict.fromkeys(self.chart.columns[6:-1], 6)))
+        write_json(changes, self.facts)
+        write_table(communities, self.communities)
+        write_whole(report, self.page())

@@ -1,0 +1,73 @@
+"""The words and posts that mark a change."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import regex
+from scipy.special import xlogy
+
+from jaxdmon.io.networks import Network
+
+MOST_WORDS_KEPT, MOST_WORDS_SHOWN = 20_000, 12
+POSTS_KEPT, LONGEST_POST = 3, 600
+# The log likelihood ratio that chance hardly reaches in a vocabulary of ten thousand words.
+LEAST_EVIDENCE = 10.0
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_WORD = regex.compile(rf"[\w--{_UNSPACED}]{{2,40}}", regex.V1)
+_PAIR = regex.compile(rf"{_UNSPACED}{{2}}")
+_LINK = regex.compile(r"https?://\S+")
+
+
+class Talk(NamedTuple):
+    count: int  # type: ignore[assignment]
+    words: dict[str, int]  # in how many posts each stands
+    posts: list[tuple[str, str]]  # author and text of those furthest along the snapshot's turn
+
+
+def words_in(text: str) -> set[str]:
+    """Scripts without spaces give pairs of letters."""
+    text = _LINK.sub("", text).lower()
+    return {*_WORD.findall(text), *(() if text.isascii() else _PAIR.findall(text, overlapped=True))}
+
+
+def listen(network: Network, usual: np.ndarray) -> Talk:
+    posts = network.posts
+    if not (posts and posts.texts and usual.size):
+        return Talk(0, {}, [])
+    counts = Counter(word for text in posts.texts for word in words_in(text))
+    kept = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:MOST_WORDS_KEPT]
+    turned = posts.vectors - usual
+    marked: dict[str, str] = {}
+    for at in np.argsort(-(turned @ turned.mean(0)), kind="stable"):
+        marked.setdefault(posts.texts[at][:LONGEST_POST], network.ids[posts.nodes[at]])
+        if len(marked) == POSTS_KEPT:
+            break
+    return Talk(len(posts.texts), dict(kept), [(node, text) for text, node in marked.items()])
+
+
+def pooled(talks: Sequence[Talk]) -> Talk:
+    words: Counter[str] = Counter()
+    for talk in talks:
+        words.update(talk.words)
+    return Talk(sum(talk.count for talk in talks), words, [])
+
+
+def rising_words(before: Talk, after: Talk) -> list[dict[str, Any]]:
+    """Those at least twice as common as before, by Dunning's likelihood ratio."""
+    if not (before.count and after.words):
+        return []
+    names = list(after.words)
+    counts = np.array([[talk.words.get(name, 0) for name in names] for talk in (before, after)])
+    totals = np.array([[before.count], [after.count]])
+    rates, common = counts / totals, counts.sum(0) / totals.sum()
+    evidence = xlogy(counts, rates / common) + xlogy(
+        totals - counts, (1 - rates) / (1 - common + 1e-12)
+    )
+    evidence = evidence.sum(0) * (rates[1] >= 2 * rates[0])
+    return [
+        {"word": names[at], "before": float(rates[0, at]), "after": float(rates[1, at])}
+        for at in np.argsort(-evidence, kind="stable")[:MOST_WORDS_SHOWN]
+        if evidence[at] >= LEAST_EVIDENCE
+    ]
