@@ -20,6 +20,7 @@ from jaxdmon.detection.readings import (
     Channel,
     Summary,
     channels,
+    less_overall,
     membership,
     read,
 )
@@ -37,6 +38,7 @@ OWE_NOTHING_TO_TRAINING = (Channel("activity"), Channel("attributes"))
 class Limits(NamedTuple):
     baseline: scan.Baseline  # of each channel
     limits: Array  # of each statistic, in normal deviations
+    relative: Array  # whether the attributes of communities are charted less those of all nodes
 
 
 class Roles(NamedTuple):
@@ -54,6 +56,13 @@ class Roles(NamedTuple):
 def _training_count(usable: int) -> int:
     """A few snapshots are enough to learn from, and every other one tightens the limits."""
     return max(2, min(round(0.85 * math.sqrt(usable)), 20))
+
+
+def _is_jolted(values: Array, variance: Array) -> Array:
+    """Whether a series of means varies over twice as much as sampling explains."""
+    known = jnp.isfinite(variance)
+    squares = ((values - values.mean(0, where=known[:, None])) ** 2).sum(1)
+    return (squares / variance).sum(where=known) > 2 * known.sum()
 
 
 @dataclass(frozen=True)
@@ -189,14 +198,20 @@ class Calibrated:
         readings = jax.vmap(lambda summary: read(summary, model.encoder, model.k))(baseline)
         usable = self.usable(len(baseline.edges), model.width)
         readings = readings._replace(variance=jnp.where(usable, readings.variance, jnp.inf))
+        overall = channels(model.width).index(Channel("attributes"))
+        jolted = _is_jolted(readings.values[:, overall], readings.variance[:, overall])
+        readings = jax.vmap(lambda reading: less_overall(reading, jolted))(readings)
         charts, memory = jax.vmap(lambda series: scan.fit(series, self.period), 1)(readings)
-        # Whatever jolts the attributes of all nodes can jolt each community's too.
-        first = channels(model.width).index(Channel("attributes"))
-        most = 1.5 * charts.tail_dimensions[first]
-        charts = charts._replace(tail_dimensions=charts.tail_dimensions.at[first:].min(most))
+        # Whatever jolts the attributes of all nodes can jolt one community's too.
+        most = 1.5 * charts.tail_dimensions[overall]
+        charts = charts._replace(
+            dimensions=charts.dimensions.at[overall + 1 :].min(jnp.where(jolted, most, jnp.inf)),
+            tail_dimensions=charts.tail_dimensions.at[overall:].min(most),
+        )
         varying = (charts.varies[:, None] & membership(model.width)).sum(0)
         by_kind = hazards[np.array(IS_VECTOR, int)]
-        return Limits(charts, calibration.limits(by_kind, varying, self.false_alarm)), memory
+        limits = calibration.limits(by_kind, varying, self.false_alarm)
+        return Limits(charts, limits, jolted), memory
 
 
 def score(
@@ -207,7 +222,7 @@ def score(
     counted: Array | bool = True,
 ) -> tuple[scan.Memory, Array]:
     """[channels]: how far the latest snapshots are from the baseline. Above 1 alarms."""
-    reading = read(summary, model.encoder, model.k)
+    reading = less_overall(read(summary, model.encoder, model.k), limits.relative)
     reading = reading._replace(variance=jnp.where(counted, reading.variance, jnp.inf))
     memory, scores = jax.vmap(scan.step)(limits.baseline, memory, reading)
     return memory, scores.max(1) / limits.limits[membership(model.width).argmax(1)]

@@ -10,7 +10,8 @@ from jaxdmon.graphs import Snapshot
 from jaxdmon.graphs.spectral import leading_vectors, summed, unit_rows
 
 DIRECTIONS = 16
-RIDGE = 0.05  # added to the attributes' correlation matrix, which a short baseline knows poorly
+# The least that is added to the attributes' correlation matrix, which few nodes tell poorly.
+RIDGE = 0.05
 
 
 class Encoder(NamedTuple):
@@ -45,7 +46,8 @@ def _from_attributes(series: Snapshot) -> Encoder:
     varies = spread > 1e-6 * jnp.abs(centre)
     scale = 1 / jnp.where(varies, spread, jnp.maximum(jnp.abs(centre), 1))
     values, vectors = jnp.linalg.eigh(covariance * jnp.outer(scale, scale))
-    whitening = scale[:, None] * (vectors * lax.rsqrt(jnp.maximum(values, 0) + RIDGE)) @ vectors.T
+    ridge = jnp.maximum(RIDGE, width / jnp.maximum(count, 1))
+    whitening = scale[:, None] * (vectors * lax.rsqrt(jnp.maximum(values, 0) + ridge)) @ vectors.T
     # These directions solve the linear relaxation of DMoN's loss.
     values, vectors = jnp.linalg.eigh(whitening.T @ likeness @ whitening)
     strength = unit_rows(jnp.maximum(values[-DIRECTIONS:], 0) ** 2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxdmon.checks import require
 from jaxdmon.graphs import GraphsTuple, pad
-from jaxdmon.graphs.tuples import check_values, node_parts, room_for, size, with_nodes
+from jaxdmon.graphs.tuples import Nodes, check_values, node_parts, room_for, size
 
 # With fewer of the held-out nodes known from training, ids give a frozen model nothing to go by.
 LEAST_KNOWN_SHARE = 0.2
@@ -16,7 +16,7 @@ LEAST_KNOWN_SHARE = 0.2
 
 def attribute_count(graph: GraphsTuple) -> int:
     require(isinstance(graph, GraphsTuple), "a graph must come from make_graph, or from jraph")
-    return sum(np.shape(node_parts(graph)[1])[1:])
+    return sum(np.shape(node_parts(graph).attributes)[1:])
 
 
 def check_graph(graph: GraphsTuple, attributes: int) -> None:
@@ -31,7 +31,7 @@ def lasting_ids(
     training: Sequence[GraphsTuple], held_out: Sequence[GraphsTuple]
 ) -> np.ndarray | None:
     """The ids that a model can know, if enough of them come again."""
-    known, later = ([node_parts(graph)[0] for graph in graphs] for graphs in (training, held_out))
+    known, later = ([node_parts(graph).ids for graph in graphs] for graphs in (training, held_out))
     if any(ids is None for ids in known + later):
         return None
     ids = np.unique(np.concatenate(known))
@@ -57,11 +57,11 @@ class Intake(NamedTuple):
         graph = jax.device_get(graph._replace(globals=None))
         if graph.edges is None:
             graph = graph._replace(edges=np.ones(len(graph.senders), np.float32))
-        ids, attributes = node_parts(graph)
+        ids, attributes, noise = node_parts(graph)
         if self.ids is not None:
             require(ids is not None, "a graph has no node ids, and the baseline had")
             ids = np.where(np.isin(ids, self.ids), np.searchsorted(self.ids, ids), len(self.ids))
         elif attributes is not None:
             ids = None
         needed = np.maximum(self.room, size(graph))
-        return pad(with_nodes(graph, ids, attributes), *map(room_for, needed))
+        return pad(graph._replace(nodes=Nodes(ids, attributes, noise)), *map(room_for, needed))

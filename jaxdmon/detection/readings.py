@@ -45,6 +45,7 @@ class Summary(NamedTuple):
     sizes: Array  # [k]
     attributes: Array  # [k, attributes]: sums of the attributes, less the baseline's centre
     edges: Array  # how many edges of equal weight would be as precise as the snapshot's own
+    noise: Array | None = None  # [k]: sums of the nodes' noise, where they differ in it
 
 
 def summarise(snapshot: Snapshot, labels: Array, k: int, centre: Array) -> Summary:
@@ -56,12 +57,14 @@ def summarise(snapshot: Snapshot, labels: Array, k: int, centre: Array) -> Summa
     if edges.weights is not None:
         squares = edges.weigh(jnp.expand_dims(edges.weights, range(1, labels.ndim))).sum(0)
     effective = weight * (weight / jnp.maximum(squares, 1e-30))
-    return Summary(blocks, members.sum(-1), members @ (snapshot.attributes - centre), effective)
+    noise = None if snapshot.noise is None else members @ snapshot.noise
+    sums = members @ (snapshot.attributes - centre)
+    return Summary(blocks, members.sum(-1), sums, effective, noise)
 
 
 def read(summary: Summary, encoder: Encoder, used: Array) -> Reading:
     """[channels, ...]. Square roots give counts a variance that does not depend on their mean."""
-    blocks, sizes, sums, edges = summary
+    blocks, sizes, sums, edges, noise = summary
     rows, columns = np.triu_indices(len(sizes))
     weight, nodes = blocks.sum() / 2, sizes.sum()
     shares = blocks[rows, columns] / (1 + (rows == columns)) / jnp.maximum(weight, 1e-30)
@@ -73,6 +76,10 @@ def read(summary: Summary, encoder: Encoder, used: Array) -> Reading:
         jnp.vstack([sums.sum(0), sums]) @ encoder.whitening / jnp.maximum(group_sizes, 1)[:, None]
     )
     width = means.shape[1] or jnp.inf
+    # How many nodes of usual noise would give as precise a mean.
+    counts = group_sizes
+    if noise is not None:
+        counts = group_sizes**2 / jnp.maximum(jnp.append(noise.sum(), noise), 1e-30)
     # Each row: the values, their total sampling variance, and the square of one edge or node.
     measured = [
         (block_modularity(blocks)[None], 1 / (4 * edges), 0.25 / edges**2),
@@ -84,11 +91,18 @@ def read(summary: Summary, encoder: Encoder, used: Array) -> Reading:
             used**2 / (4 * nodes**2),
         ),
         *(
-            (mean, width / size, width / size**2)
-            for mean, size in zip(means, group_sizes, strict=True)
+            (mean, width / count, width / size**2)
+            for mean, count, size in zip(means, counts, group_sizes, strict=True)
         ),
     ]
     values, variance, grain = zip(*measured, strict=True)
     widest = max(len(value) for value in values)
     padded = jnp.stack([jnp.pad(value, (0, widest - len(value))) for value in values])
     return Reading(padded, jnp.stack(variance), jnp.stack(grain))
+
+
+def less_overall(reading: Reading, wanted: Array) -> Reading:
+    """If `wanted`, with the mean attributes of all nodes taken from those of each community."""
+    overall = channels(0).index(Channel("attributes"))
+    values = reading.values.at[overall + 1 :].add(-(wanted * reading.values[overall]))
+    return reading._replace(values=values)

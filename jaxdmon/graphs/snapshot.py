@@ -20,6 +20,7 @@ class Snapshot(NamedTuple):
     smoothed: Array | None = None  # Ã @ attributes, when it is worth keeping
     present: Array | None = None  # [nodes]: 0 for absent nodes, which have no edges either
     ids: Array | None = None  # [nodes]: who each node is, when that is not its position
+    noise: Array | None = None  # [nodes]: the variance of each node's attributes, where 1 is usual
 
     def propagate(self, values: Array) -> Array:
         """Ã @ values, with Ã = D^-½ A D^-½ and a row of zeros for a node without edges."""

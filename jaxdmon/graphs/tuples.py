@@ -1,7 +1,7 @@
 """jraph graphs: making, padding, batching and reading them. The one module that imports jraph."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -25,17 +25,18 @@ def check_values(nodes: ArrayLike, weights: ArrayLike | None) -> None:
     require((np.isfinite(weights) & (weights >= 0)).all(), "weights must be finite and at least 0")
 
 
-def node_parts(graph: GraphsTuple) -> tuple[Any, Any]:
-    """The nodes' ids and their attributes. A graph has either, or both."""
-    if isinstance(graph.nodes, dict):
-        return graph.nodes["ids"], graph.nodes["attributes"]
-    return (graph.nodes, None) if np.ndim(graph.nodes) == 1 else (None, graph.nodes)
+class Nodes(NamedTuple):
+    """A graph's `nodes`, where they are more than ids or attributes alone. See `Snapshot`."""
+
+    ids: Any = None
+    attributes: Any = None
+    noise: Any = None
 
 
-def with_nodes(graph: GraphsTuple, ids: Any, attributes: Any) -> GraphsTuple:
-    if ids is None or attributes is None:
-        return graph._replace(nodes=attributes if ids is None else ids)
-    return graph._replace(nodes={"ids": ids, "attributes": attributes})
+def node_parts(graph: GraphsTuple) -> Nodes:
+    if isinstance(graph.nodes, Nodes):
+        return graph.nodes
+    return Nodes(ids=graph.nodes) if np.ndim(graph.nodes) == 1 else Nodes(attributes=graph.nodes)
 
 
 def size(graph: GraphsTuple) -> tuple[int, int]:
@@ -118,7 +119,7 @@ def stack(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
 
 
 def as_snapshot(graph: Graph) -> Snapshot:
-    """Read a jraph graph: `nodes` are as in `node_parts`, and `edges` are weights or None."""
+    """Read a jraph graph: `nodes` are attributes, ids or `Nodes`, and `edges` are weights or None."""
     if isinstance(graph, Snapshot):
         return graph
     nodes, count = size(graph)
@@ -129,11 +130,11 @@ def as_snapshot(graph: Graph) -> Snapshot:
         jnp.int32(0),
         jnp.int32(count),
     )
-    ids, attributes = node_parts(graph)
+    ids, attributes, noise = node_parts(graph)
     ids = None if ids is None else jnp.asarray(ids, jnp.int32)
     attributes = jnp.zeros((nodes, 0)) if attributes is None else jnp.asarray(attributes, float)
     n_node = jnp.asarray(graph.n_node) if len(graph.n_node) > 1 else None
-    return Snapshot(attributes, edges, sparse.degrees(edges, nodes), n_node, ids=ids)
+    return Snapshot(attributes, edges, sparse.degrees(edges, nodes), n_node, ids=ids, noise=noise)
 
 
 def as_tuple(attributes: Array, edges: Edges) -> GraphsTuple:

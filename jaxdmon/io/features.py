@@ -35,6 +35,14 @@ def _numbers(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     return chosen.to_numpy(np.float32, na_value=np.nan)
 
 
+def _posts_by_node(network: Network) -> np.ndarray:
+    return np.bincount(network.posts.nodes if network.posts else [], minlength=len(network.ids))
+
+
+def _noise(network: Network) -> np.ndarray:
+    return 1 / np.maximum(_posts_by_node(network), 1, dtype=np.float32)
+
+
 class Features(NamedTuple):
     """The columns are the numbers, each level of each category, and the text's dimensions."""
 
@@ -42,6 +50,7 @@ class Features(NamedTuple):
     categories: dict[str, list[str]]
     usual_numbers: np.ndarray  # which stand in for missing ones
     usual_text: np.ndarray  # for a node without posts
+    usual_noise: float
 
     @classmethod
     def of(cls, networks: Sequence[Network]) -> "Features":
@@ -62,6 +71,7 @@ class Features(NamedTuple):
             {name: values for name, values in levels.items() if values},
             (total[count > 0] / count[count > 0]).astype(np.float32),
             np.asarray(text if vectors else [], np.float32),
+            float(np.concatenate([_noise(one) for one in networks]).mean()) if vectors else 1.0,
         )
 
     @property
@@ -73,6 +83,10 @@ class Features(NamedTuple):
     @property
     def width(self) -> int:
         return len(self.named) + len(self.usual_text)
+
+    def noise(self, network: Network) -> np.ndarray | None:
+        """A mean of fewer posts varies more, as in a holiday week."""
+        return _noise(network) / self.usual_noise if self.usual_text.size else None
 
     def matrix(self, network: Network) -> np.ndarray:
         count, table, posts = len(network.ids), network.attributes, network.posts
@@ -90,7 +104,7 @@ class Features(NamedTuple):
                 require(
                     posts.vectors.shape[1] == len(self.usual_text), "the text model has changed"
                 )
-                written = np.bincount(posts.nodes, minlength=count)[:, None]
+                written = _posts_by_node(network)[:, None]
                 sums = sum_by(posts.nodes, posts.vectors, count)
                 np.divide(sums, written, out=parts[-1], where=written > 0, casting="unsafe")
         return np.hstack(parts, dtype=np.float32)

@@ -13,7 +13,7 @@ from jaxdmon.checks import require, whole
 from jaxdmon.detection import Calibrated, Detector, Observation, Paper
 from jaxdmon.detection.paper_detector import PaperDetector
 from jaxdmon.graphs import GraphsTuple, make_graph
-from jaxdmon.graphs.tuples import with_nodes
+from jaxdmon.graphs.tuples import Nodes
 from jaxdmon.io import archive
 from jaxdmon.io.features import Features
 from jaxdmon.io.files import write_whole
@@ -103,7 +103,8 @@ class Monitor:
         matrix, known = self.features.matrix(network), self.numbers
         graph = make_graph(network.senders, network.receivers, matrix, network.weights / self.unit)
         numbers = (known.setdefault(name, len(known)) for name in network.ids.tolist())
-        return with_nodes(graph, np.fromiter(numbers, np.int32), matrix)
+        nodes = Nodes(np.fromiter(numbers, np.int32), matrix, self.features.noise(network))
+        return graph._replace(nodes=nodes)
 
     @property
     def method(self) -> Calibrated | Paper:
@@ -125,7 +126,7 @@ class Monitor:
         row, nodes = self._row(network, seen, phase), graph.nodes
         self.history.append(
             make_entry(
-                row, network, nodes["ids"], seen.communities, k, self.features, nodes["attributes"]
+                row, network, nodes.ids, seen.communities, k, self.features, nodes.attributes
             )
         )
 
