@@ -8,3 +8,4 @@ k: null              # these three are chosen on held-out snapshots unless given
 learning_rate: null
 dropout: null
 steps: 30            # of training
+training: null  # how many baseline snapshots train; null chooses

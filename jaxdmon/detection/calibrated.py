@@ -1,7 +1,8 @@
 """The default method: several statistics, with limits from snapshots that training never saw."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import ClassVar, NamedTuple
 
@@ -32,6 +33,8 @@ LEARNING_RATES, DROPOUTS = (0.01, 0.05), (0.0, 0.3)
 # Enough to keep a community from fading, and too little to make unequal ones equal.
 COLLAPSE_WEIGHT = 0.05
 START_CONFIDENCE = 2.0
+# Below this mean degree, the summed training graph tells the communities poorly.
+LEAST_TRAINING_DEGREE, MOST_TRAINING = 6, 20
 OWE_NOTHING_TO_TRAINING = (Channel("activity"), Channel("attributes"))
 
 
@@ -55,7 +58,7 @@ class Roles(NamedTuple):
 
 def _training_count(usable: int) -> int:
     """A few snapshots are enough to learn from, and every other one tightens the limits."""
-    return max(2, min(round(0.85 * math.sqrt(usable)), 20))
+    return max(2, min(round(0.85 * math.sqrt(usable)), MOST_TRAINING))
 
 
 def _is_jolted(values: Array, variance: Array) -> Array:
@@ -77,6 +80,7 @@ class Calibrated:
     learning_rate: float | None = None
     dropout: float | None = None
     steps: int = 30
+    training: int | None = None  # how many baseline snapshots train
 
     def __post_init__(self) -> None:
         names = [self.statistics] if isinstance(self.statistics, str) else self.statistics
@@ -99,6 +103,8 @@ class Calibrated:
         )
         if self.k is not None:
             settle(self, k=whole("method.k", self.k, 2, 64))
+        if self.training is not None:
+            settle(self, training=whole("method.training", self.training, 1))
         if self.learning_rate is not None:
             settle(
                 self, learning_rate=number("method.learning_rate", self.learning_rate, 0, 10, "(]")
@@ -119,7 +125,16 @@ class Calibrated:
             len(usable) >= shortest,
             f"a baseline of {len(usable)} usable snapshots is too short: give at least {shortest}",
         )
+        count = whole("method.training", self.training or count, 1, len(usable) - needed)
         return Roles(tuple(usable[:count]), tuple(usable[count:]))
+
+    def suited_to(self, nodes: int, edges: Sequence[int]) -> "Calibrated":
+        """A sparse network of lasting nodes trains on more of its baseline, up to half."""
+        training, held_out = self.roles(len(edges))
+        degrees = 2 * np.cumsum([edges[time] for time in training + held_out]) / max(nodes, 1)
+        wanted = int(np.searchsorted(degrees, LEAST_TRAINING_DEGREE)) + 1
+        most = min(len(degrees) // 2, len(degrees) - max(8, 2 * self.period), MOST_TRAINING)
+        return replace(self, training=self.training or max(len(training), min(wanted, most)))
 
     def check(self, baseline: int, attributes: int) -> None:
         self.roles(baseline)

@@ -22,6 +22,9 @@ from jaxdmon.graphs.precision import precisely
 from jaxdmon.graphs.tuples import size
 from jaxdmon.keys import replication_key
 
+# Whitening fitted to more flatters the snapshots that train, so those stay few.
+FEW_ATTRIBUTES = 100
+
 
 class Observation(NamedTuple):
     snapshot: int  # counted from 0, the baseline included
@@ -122,6 +125,9 @@ class Detector:
 
     def _fit(self, graphs: list[GraphsTuple], method: Calibrated, changes: list[Change]) -> None:
         """Changes nothing unless it succeeds."""
+        ids = lasting_ids(graphs[: len(graphs) // 2], graphs[len(graphs) // 2 :])
+        if ids is not None and self._attributes <= FEW_ATTRIBUTES:
+            method = method.suited_to(len(ids), [len(graph.senders) for graph in graphs])
         intake, model = _fit_model(method, graphs, self._seed)
         seen = [jax.device_get(_observe(model, intake.prepare(graph))) for graph in graphs]
         summaries = jax.tree.map(lambda *leaves: np.stack(leaves), *(one[1] for one in seen))
@@ -133,6 +139,7 @@ class Detector:
         self.model, self._intake, self._limits, self._memory = model, intake, limits, memory
         self._tracker = Tracker(model.width, charts.dimensions, charts.correlation, method.horizon)
         self._tracker.changes = changes
+        self.training = method.roles(len(graphs)).training  # counted within the baseline
         self.baseline: list[Observation] = []  # charted against itself, where it set the limits
         memory = memory.cleared()._replace(time=0 * memory.time)
         for graph, (labels, summary, modularity), usable in zip(

@@ -27,6 +27,8 @@ def _observe(method: Paper, parameters: Parameters, graph: GraphsTuple) -> tuple
 class PaperDetector:
     """A change is a run of alarms. An observation's `scores` are what the chart draws."""
 
+    training = ()  # none is set apart: all snapshots train, and all set the limits
+
     def __init__(
         self, baseline: Sequence[GraphsTuple], method: Paper, exclude: Collection[int], seed: int
     ) -> None:

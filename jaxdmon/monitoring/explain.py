@@ -28,9 +28,12 @@ def _means(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 class Explainer:
-    def __init__(self, history: Sequence[Entry], ids: Sequence[str], features: Features) -> None:
+    def __init__(
+        self, history: Sequence[Entry], usual: Sequence[int], ids: Sequence[str], features: Features
+    ) -> None:
+        """The `usual` snapshots stand for the time before any change."""
         self.history, self.ids, self.features = history, ids, features
-        baseline = [entry for entry in history if entry.row["phase"] == "baseline"]
+        baseline = [history[time] for time in usual]
         self.before = Period(baseline, len(ids))
         self.talk = pooled([entry.talk for entry in baseline])
         self.usual = _means(self.before.sums, self.before.sizes)

@@ -26,6 +26,7 @@ class Outcome:
     communities: pd.DataFrame  # a row per node and snapshot
     facts: list[Facts]  # all that is known of each change
     profiles: list[Facts]  # of the baseline's communities
+    usual: list[int]  # the baseline snapshots that changes are compared with
     notes: list[str] = field(default_factory=list)  # on the input
     new_alarms: list[int] = field(default_factory=list)  # that no earlier call has raised
 
@@ -43,6 +44,8 @@ class Outcome:
     def course(self, facts: Facts) -> str:
         began = f"It probably began at {self.when(facts['began'])}. "
         ended = "It has not ended."
+        if len(self.chart) - facts["snapshot"] > self.usual[-1]:
+            ended += " If it is the new normal, begin a new folder with --since, to see later ones."
         if facts["ended"] is not None:
             ended = f"The network was ordinary again from {self.when(facts['ended'])}."
         return began * (facts["began"] < facts["snapshot"]) + ended
@@ -96,7 +99,7 @@ class Outcome:
         """The control charts."""
         from jaxdmon.report.monitoring import control_charts
 
-        return control_charts(self.chart)
+        return control_charts(self.chart, self.usual)
 
     def page(self) -> str:
         from jaxdmon.report.monitoring import page

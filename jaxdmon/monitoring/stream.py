@@ -150,7 +150,10 @@ class Monitor:
 
     def outcome(self) -> Outcome:
         """All results so far."""
-        explainer = Explainer(self.history, list(self.numbers), self.features)
+        chart = self.chart
+        # The model fits those that trained it better than it will fit any later snapshot.
+        usual = sorted({*chart.snapshot[chart.phase == "baseline"]} - {*self.detector.training})
+        explainer = Explainer(self.history, usual, list(self.numbers), self.features)
         nodes, labels = zip(*((entry.nodes, entry.labels) for entry in self.history), strict=True)
         communities = {
             "snapshot": np.repeat(np.arange(len(nodes), dtype=np.int32), list(map(len, nodes))),
@@ -159,7 +162,7 @@ class Monitor:
         }
         facts = [explainer.explain(change) for change in self.detector.changes]
         profiles = explainer.communities()
-        return Outcome(self.method, self.chart, pd.DataFrame(communities), facts, profiles)
+        return Outcome(self.method, chart, pd.DataFrame(communities), facts, profiles, usual)
 
     @property
     def communities(self) -> pd.DataFrame:

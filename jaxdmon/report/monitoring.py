@@ -32,7 +32,6 @@ def _series(axes: Axes, values: pd.Series, raised: pd.Series) -> None:
 
 def _measured(axes: Axes, chart: pd.DataFrame, name: str) -> None:
     _series(axes, chart[name].where(chart.phase != "open"), chart.alarm > 0)
-    axes.axhline(chart[name][chart.phase == "baseline"].mean(), color=MUTED, linewidth=0.8)
 
 
 def _scored(axes: Axes, chart: pd.DataFrame, name: str) -> None:
@@ -48,7 +47,7 @@ def _ewma(axes: Axes, chart: pd.DataFrame, name: str) -> None:
     axes.plot(chart[[f"{name}_lower", f"{name}_upper"]], "k--", linewidth=0.9)
 
 
-def control_charts(chart: pd.DataFrame) -> Figure:
+def control_charts(chart: pd.DataFrame, usual: list[int]) -> Figure:
     """The paper's Figure 2, for each statistic of a monitor's chart."""
     panels = [
         ("Modularity", _measured, "modularity"),
@@ -69,7 +68,10 @@ def control_charts(chart: pd.DataFrame) -> Figure:
     for place, (title, draw, name) in enumerate(panels):
         axes = figure.add_subplot(grid[place])
         axes.axvspan(-0.5, split - 0.5, color="0.93", linewidth=0)
+        axes.axvspan(-0.5, usual[0] - 0.5, color="0.86", linewidth=0)
         draw(axes, chart, name)
+        if draw is _measured:
+            axes.axhline(chart[name][usual].mean(), color=MUTED, linewidth=0.8)
         axes.set_xlim(-0.5, len(chart) - 0.5)
         axes.set_xticks(ticks, dated if place >= len(panels) - 2 else list(map(str, ticks)))
         axes.locator_params("y", nbins=4)
@@ -96,11 +98,9 @@ def page(outcome: Any, figure: Figure) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"amount": amount, "percent": percent, "runs": runs}
-    chart = outcome.chart
     return environment.get_template("monitoring.html").render(
         outcome=outcome,
         changes=outcome.facts[-MOST_CHANGES_SHOWN:],
         image=_image(figure),
-        baseline=chart.snapshot[chart.phase == "baseline"],
         profiles=[profile for profile in outcome.profiles if profile["nodes"]],
     )

@@ -1,0 +1,1 @@
+"""`monitor`: its speed on made-up files, and what it finds in public data."""
