@@ -35,6 +35,11 @@ def runs(numbers: Iterable[int]) -> str:
     return listing(first if first == last else f"{first} to {last}" for first, last in spans)
 
 
+def snapshots(numbers: Iterable[int]) -> str:
+    told = runs(numbers)
+    return f"snapshot{'s' * (not told.isdigit())} {told}"
+
+
 def percent(share: float) -> str:
     return f"{share:.0%}" if 0.095 <= share < 0.99 or share in (0, 1) else f"{share:.1%}"
 

@@ -9,7 +9,7 @@ from typing import Any
 from jaxdmon.checks import InputError
 from jaxdmon.cli import arguments
 from jaxdmon.options import TEXT_MODEL
-from jaxdmon.wording import printable, runs
+from jaxdmon.wording import printable, snapshots
 
 NEW_ALARM = 3
 
@@ -56,6 +56,6 @@ def run(out: Path, exit_on_alarm: bool, **options: Any) -> int:
         print(printable(note), file=sys.stderr)
     lines = str(outcome).split("\n")
     if outcome.new_alarms and len(outcome.new_alarms) < outcome.chart.alarm.sum():
-        lines.append(f"New since the last call: the alarm at snapshot {runs(outcome.new_alarms)}.")
+        lines.append(f"New since the last call: alarm at {snapshots(outcome.new_alarms)}.")
     print(*map(printable, lines), f"Report: {out / 'report.html'}", sep="\n")
     return NEW_ALARM if exit_on_alarm and outcome.new_alarms else 0

@@ -11,6 +11,8 @@ from jaxdmon.detection.readings import Channel, channels
 RETURN_EVIDENCE = 8.0
 # A large change that merely shrinks has not ended, so no shift counts as larger than this.
 LARGEST_SHIFT = 4.0
+# After so many calm snapshots, an alarm from elsewhere is not the return, and must not wait for it.
+CALM_BEFORE_THE_NEXT = 3
 MOST_PARTS = 3
 
 
@@ -151,9 +153,9 @@ class Tracker:
                     series, self.dimensions[index], self.correlation[index]
                 )
         if self.open is not None:
-            self._review(self.open, time)
+            self._review(self.open, time, not set(alarmed) <= set(self.followers))
 
-    def _review(self, change: Change, time: int) -> None:
+    def _review(self, change: Change, time: int, next_is_due: bool) -> None:
         followers = self.followers.items()
         latest = self.recent[-(time + 1 - change.began) :]
         mixing = np.sum([row[channels(self.k).index(Channel("mixing"))] for row in latest], axis=0)
@@ -162,6 +164,8 @@ class Tracker:
             for index, follower in followers
             for moved in _movements(index, follower.shift, self.k)
         ]
-        if all(follower.evidence >= RETURN_EVIDENCE for _, follower in followers):
-            change.ended = time + 1 - min(follower.calm for _, follower in followers)
+        calm = min(follower.calm for _, follower in followers)
+        is_back = all(follower.evidence >= RETURN_EVIDENCE for _, follower in followers)
+        if is_back or (next_is_due and calm >= CALM_BEFORE_THE_NEXT):
+            change.ended = time + 1 - calm
             self.followers, self.recent = {}, []

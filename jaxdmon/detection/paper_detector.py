@@ -36,7 +36,7 @@ class PaperDetector:
         self.method, self._intake, self._time = method, Intake.of(baseline), 0
         used = [len(graph.senders) > 0 and at not in exclude for at, graph in enumerate(baseline)]
         require(sum(used) >= 2, "fewer than 2 baseline snapshots have edges: give a longer one")
-        graphs = [self._intake.prepare(baseline[at]) for at in np.flatnonzero(used)]
+        graphs = [self._intake.prepare(baseline[at]) for at in np.flatnonzero(used).tolist()]
         self._parameters = jax.device_get(method.fit(replication_key(seed, 0), stack(graphs)))
         seen = [self._measure(graph) for graph in baseline]
         values = np.array([value for _, value in seen])

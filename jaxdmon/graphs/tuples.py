@@ -119,7 +119,7 @@ def stack(graphs: Sequence[GraphsTuple]) -> GraphsTuple:
 
 
 def as_snapshot(graph: Graph) -> Snapshot:
-    """Read a jraph graph: `nodes` are attributes, ids or `Nodes`, and `edges` are weights or None."""
+    """Read a jraph graph: `nodes` are attributes, ids or `Nodes`; `edges` are weights or None."""
     if isinstance(graph, Snapshot):
         return graph
     nodes, count = size(graph)

@@ -22,7 +22,7 @@ def _plain(value: Any, classes: Collection[type]) -> Any:
     if kind in classes:
         return {
             KIND: kind.__name__,
-            **(value._asdict() if isinstance(value, tuple) else vars(value)),
+            **(value._asdict() if hasattr(value, "_asdict") else vars(value)),
         }
     if isinstance(value, tuple):
         return {KIND: "tuple", "items": list(value)}

@@ -1,8 +1,8 @@
 """From events, posts and attributes, given at once or export by export, to snapshots."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,11 @@ from jaxdmon.io.records import Records, read_attributes, read_events, read_posts
 from jaxdmon.io.times import Clock
 from jaxdmon.io.windows import Windows, counts_from_zero
 from jaxdmon.options import Inputs
-from jaxdmon.wording import counted, listing, quoted, runs
+from jaxdmon.wording import counted, listing, quoted, snapshots
 
 NOUNS = {"events": "event", "posts": "post", "attributes": "row of attributes"}
 PLURALS = {"attributes": "rows of attributes"}
+INHERITED = ("time", "source", "target", "weight", "attribute_columns", "post_columns")
 
 
 class Span(NamedTuple):
@@ -43,6 +44,8 @@ class Feed:
     taken: int = 0  # snapshots so far
     late: int = 0  # rows that came after their snapshot
     date_order: str | None = None
+    reading: dict[str, Any] = field(default_factory=dict)  # options that later calls inherit
+    weighted: bool | None = None
     ledgers: dict[str, Ledger] = field(default_factory=dict)
     attributes: pd.DataFrame | None = None  # each node's latest
 
@@ -59,8 +62,17 @@ class Feed:
                 not is_new or getattr(inputs, kind) is None,
                 f"the baseline was learnt without --{kind}: leave them out, or use a new folder",
             )
+        self.reading |= {name: value for name in INHERITED if (value := getattr(inputs, name))}
+        inputs = replace(inputs, **self.reading)
         clock = Clock(self.windows.dated, self.windows.timezone, inputs.date_order, self.date_order)
         read = {"events": read_events(inputs.events, inputs.event_columns, clock)}
+        require(
+            self.binary or self.weighted in (None, read["events"].weighted),
+            "earlier events had weights, and these have none: name them with --weight"
+            if self.weighted
+            else "earlier events had no weights, and these have: give --weight none",
+        )
+        self.weighted = read["events"].weighted
         self.date_order = read["events"].date_order or self.date_order
         clock = clock._replace(usual_order=self.date_order)
         if inputs.posts is not None:
@@ -135,8 +147,9 @@ class Feed:
         ):
             if count:
                 raise InputError(
-                    f"{counted(count, 'event')}, as at {self._moment(times[stray])}, lie far from "
-                    f"the rest, which reach {self._moment(times[sound])}: mend them, or set {option}"
+                    f"{counted(count, 'event')}, as at {self._moment(times[stray])}, lie far "
+                    f"from the rest, which reach {self._moment(times[sound])}: "
+                    f"mend them, or set {option}"
                 )
 
     def _too_late(self, kind: str, new: np.ndarray) -> list[str]:
@@ -148,8 +161,8 @@ class Feed:
         rows = self.ledgers[kind].take(boundaries[self.taken])
         if kind == "attributes":
             self._remember(by_node(rows))
-        snapshots = np.searchsorted(boundaries, new[new < boundaries[self.taken]], "right") - 1
-        late, early = snapshots[snapshots >= 0], int((snapshots < 0).sum())
+        places = np.searchsorted(boundaries, new[new < boundaries[self.taken]], "right") - 1
+        late, early = places[places >= 0], int((places < 0).sum())
         self.late += len(late)
         notes = []
         if early and kind != "attributes":
@@ -157,7 +170,7 @@ class Feed:
         if len(late):
             notes.append(
                 f"{counted(len(late), 'late ' + NOUNS[kind], 'late ' + PLURALS.get(kind, kind))} "
-                f"came for snapshot {runs(np.unique(late))}, which stay as they were scored. "
+                f"came for {snapshots(np.unique(late))}, after scoring. "
                 "To count them, give the whole history to a new folder."
             )
         return notes

@@ -18,7 +18,7 @@ from jaxdmon.checks import InputError, require
 
 @contextmanager
 def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
-    """A file to write, which then takes the place of `path`. A `durable` one outlasts a power cut."""
+    """A file to write, which then replaces `path`. A `durable` one outlasts a power cut."""
     unfinished = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
     try:
         yield unfinished

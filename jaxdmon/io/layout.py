@@ -84,10 +84,13 @@ def _reads_as_header(row: _Row, below: Sequence[_Row]) -> bool:
 def find_layout(lines: Sequence[str], known: Collection[str]) -> Layout:
     """From a file's first lines. A row with `known` plain names is a header."""
     split = {separator: _rows(lines, separator) for separator in SEPARATORS}
+    words = (word for row in split[" "][-20:] if not _is_comment(row) for word in row.cells)
+    only_numbers = all(re.fullmatch(r"-?[\d.]+", word) for word in words)
 
     def merit(separator: str) -> float:
         # Spaces also stand inside dates and names, so they must fit clearly better.
-        return _usual_width(split[separator])[1] * (0.45 if separator == " " else 1)
+        trust = 1 if separator != " " else 1.01 if only_numbers else 0.45
+        return trust * _usual_width(split[separator])[1]
 
     def named(row: _Row) -> int:
         return sum(plain_name(name) in known for name in _names(row))
@@ -115,6 +118,8 @@ def find_layout(lines: Sequence[str], known: Collection[str]) -> Layout:
         rows[0],
     )
     below = rows[rows.index(first) + 1 :]
+    if not header and below and not named(first) and first.filled < width and named(below[0]):
+        first, *below = below  # a row of group names stood above the header
     if not header and named(first) and not any(map(_NUMBER_OR_DATE.match, first.cells)):
         header = first
     if not header and _reads_as_header(first, below):

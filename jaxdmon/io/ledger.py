@@ -63,7 +63,7 @@ class Ledger:
         """Keep the rows that are new, and return their times."""
         rows = _in_order(rows)
         times, marks = rows.time.to_numpy(), fingerprints(rows)
-        overlap = self.marks[np.searchsorted(self.times, times[0]) :] if len(times) else []
+        overlap = self.marks[np.searchsorted(self.times, times.min(initial=np.inf)) :]
         if len(overlap):
             new = ~pd.Series(marks).isin(overlap).to_numpy()
             rows, times, marks = rows[new], times[new], marks[new]

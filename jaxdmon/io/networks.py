@@ -57,7 +57,9 @@ def from_events(rows: pd.DataFrame) -> Network:
     """From the rows of `read_events`. Its nodes are those that occur, in the order of their ids."""
     ends = np.concatenate([rows.source.array.codes, rows.target.array.codes])
     places, used = pd.factorize(ends, sort=True)
-    return from_pairs(rows.source.cat.categories[used], *places.reshape(2, -1), rows.weight)
+    return from_pairs(
+        rows.source.cat.categories[used], places[: len(rows)], places[len(rows) :], rows.weight
+    )
 
 
 def by_node(rows: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +101,7 @@ def _from_networkx(graph: Any) -> Network:
 
 def _flattened(data: Mapping[Any, Any]) -> dict[str, Any]:
     """A vector becomes a column for each of its entries."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in data.items():
         if isinstance(value, list | tuple | np.ndarray):
             flat |= {f"{name} {at}": entry for at, entry in enumerate(value)}
@@ -147,7 +149,7 @@ def as_network(
 ) -> Network:
     """From an edge list (a file, or a pandas or Polars frame), NetworkX, a matrix or jraph.
 
-    `attributes` is a table by `node`, or a matrix with a row per node. `posts` has `node` and `text`.
+    `attributes` is a table by `node`, or a matrix. `posts` is a table of `node` and `text`.
     """
     if isinstance(graph, Network):
         network = graph

@@ -26,6 +26,7 @@ class Records(NamedTuple):
     notes: list[str]  # what was read and how, then what was left out
     date_order: str | None = None
     times: str = ""  # how they were read
+    weighted: bool = False
 
 
 def _clock_column(table: Table, found: dict[str, int]) -> None:
@@ -40,7 +41,7 @@ def _read(
     table: Table, found: dict[str, int], others: Mapping[str, str], clock: Clock | None
 ) -> Records:
     """The time, the ids, and the `others`, which are SQL. Each row of the table is still there."""
-    ids = [role for role in ("source", "target", "node") if role in found]
+    ids: list[str] = [role for role in ("source", "target", "node") if role in found]
     wanted = {role: values.text_sql(table, found[role]) for role in ids}
     if clock and "time" in found:
         _clock_column(table, found)
@@ -104,6 +105,7 @@ def read_events(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
             table.notes.append(
                 f"ids that differ in letter case are two nodes, as {quoted(twin)} is"
             )
+        records = records._replace(weighted="weight" in found)
         noun = "event" if clock else "edge"
         return _finish(table, records, found, source_name(source, "events"), noun)
 
@@ -124,7 +126,7 @@ def read_posts(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
 def _is_numeric(table: Table, column: int) -> bool:
     present = [text for text in table.head[column] if text.lower() not in values.NO_NUMBER]
     return not present or columns.mostly(
-        present, re.compile(r"[-+]?[\d., ]+(e.?\d+)?$", re.I).match
+        present, re.compile(r"[-+$€£¥\s]*\d[\d.,\s]*(e.?\d+|[%$€£])?$|-?\.\d", re.I).match
     )
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 from jaxdmon.checks import InputError, require
@@ -64,7 +65,7 @@ class Table:
         name = self.names[column]
         return quoted(name) if name else f"column {column + 1}"
 
-    def refuse(self, row: int, column: int, complaint: str) -> InputError:
+    def refuse(self, row: int | np.integer, column: int, complaint: str) -> InputError:
         """For a row of the view, counted from 0."""
         value = self.value(f"select c{column}::varchar from rows limit 1 offset {row}")
         found = quoted(value) if value and value.strip() else "empty"
@@ -124,7 +125,7 @@ def _copy(parts: Iterator[str], copy: Path) -> str:
     with copy.open("w", encoding="utf-8", newline="\n") as target:
         for part in parts:
             target.write(part)
-            require(target.buffer.tell() <= MOST_CHARACTERS, "it holds over 8 GB: use Parquet")
+            require(target.tell() <= MOST_CHARACTERS, "it holds over 8 GB: use Parquet")
     return literal(glob.escape(str(copy)))
 
 
@@ -135,7 +136,7 @@ def _from_file(
     require(not path.is_dir(), "it is a folder, not a file")
     with path.open("rb") as file:
         zipped = file.peek(2).startswith(b"\x1f\x8b")
-        opened: Any = gzip.open(file) if zipped else file
+        opened: Any = gzip.GzipFile(fileobj=file) if zipped else file
         return _from_stream(database, opened, None if zipped else path, known, scratch / "copy")
 
 
@@ -159,9 +160,10 @@ def _from_stream(
     lines, rest = text.readlines(HEAD_CHARACTERS), iter(lambda: text.read(1 << 22), "")
     start = "".join(lines).lstrip()
     require(start, "it is empty")
-    require("\0" not in start[:100], "it is not UTF-8 text: save it as CSV in UTF-8")
-    if re.match(r'(\[\s*)?\{\s*"', start):
-        source = f"read_json({_copy(chain(lines, rest), copy)}, hive_partitioning = false"
+    require("\0" not in start, "it holds NUL bytes, so it is not plain text: save it in UTF-8")
+    bare = [line for line in lines if not re.match(r"#|//|```", line)]
+    if re.match(r'\s*(\[\s*)?\{\s*"', "".join(bare)):
+        source = f"read_json({_copy(chain(bare, rest), copy)}, hive_partitioning = false"
         keys = database.sql(f"from {source}, sample_size = -1, maximum_depth = 1, records = true)")
         columns = ", ".join(f"{literal(key)}: 'varchar'" for key in keys.columns)
         return Table(database, _view(database, f"{source}, columns = {{{columns}}})"), "JSON")

@@ -89,7 +89,7 @@ class Windows:
                 f"--every {self.every} cuts {span} into {needed:,.0f} snapshots, and the limit is "
                 f"{MOST_SNAPSHOTS:,}: use longer windows, or set --since and --until"
             )
-        steps = np.arange(-1, int(needed) + 3)
+        steps = np.arange(-1, int(needed) + 4)
         if not unit:
             edges = np.array([float((math.floor(first / length) + int(n)) * count) for n in steps])
         else:

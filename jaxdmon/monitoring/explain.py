@@ -1,6 +1,7 @@
 """What differs between the baseline and the first snapshots of a change, in the data's units."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ def _means(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return sums / np.where(sizes > 0, sizes, np.nan)[:, None]
 
 
+def _is_over(row: Facts, statistic: str) -> bool:
+    return row["alarm"] and row.get(f"{statistic}_score", 1) >= row.get(f"{statistic}_limit", 0)
+
+
 class Explainer:
     def __init__(
         self, history: Sequence[Entry], usual: Sequence[int], ids: Sequence[str], features: Features
@@ -44,7 +49,8 @@ class Explainer:
         seen = np.maximum(np.isfinite(each).sum(0) - 1, 1)
         self.deviation = np.sqrt(np.nansum((each - self.usual) ** 2, 0) / seen)
 
-    def communities(self) -> list[Facts]:
+    @cached_property
+    def profiles(self) -> list[Facts]:
         """Each with its usual size, the categories that most of it has, and its busiest nodes."""
         before, named = self.before, self.features.named
         home, activity = before.labels.argmax(1), before.contacts.sum(1)
@@ -74,7 +80,7 @@ class Explainer:
         distance = distance.reshape(after.blocks.shape).sum(1)
         distance += np.abs(shares(self.before.sizes) - shares(after.sizes))
         return [
-            {"community": int(at)}
+            {"community": int(at), "mostly": self.profiles[at]["mostly"]}
             | {
                 f"{what}_{when}": float(value)
                 for when, period in periods.items()
@@ -143,7 +149,12 @@ class Explainer:
             for node, text in entry.talk.posts
         ]
         words = rising_words(self.talk, pooled([entry.talk for entry in entries]))
-        statistics = list(dict.fromkeys(moved.statistic for moved in change.movements))
+        # Those that joined later would be described by snapshots in which they had not yet moved.
+        statistics = [
+            name
+            for name in dict.fromkeys(moved.statistic for moved in change.movements)
+            if any(_is_over(entry.row, name) for entry in entries)
+        ]
         facts = {
             "snapshot": change.snapshot,
             "start": self.history[change.snapshot].row["start"],

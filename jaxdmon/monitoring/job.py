@@ -51,7 +51,7 @@ def _method(settings: Mapping[str, Any]) -> Method:
 
 def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
     """All settings, checked and each in one spelling."""
-    settings = _DEFAULTS | dict(given)
+    settings: dict[str, Any] = {**_DEFAULTS, **given}
     require("every" in given, "give --every, the length of a snapshot, such as 1w")
     windows, method = Windows(settings["every"], settings["timezone"]), _method(settings)
     since = settings["since"]
@@ -104,6 +104,10 @@ def _fit(feed: Feed, span: Span, settings: Mapping[str, Any], progress: bool) ->
         except InputError as error:
             raise InputError(f"{error}, beside snapshot 0, which the data covers in part") from None
     networks = list(feed.take(span, length, progress))
+    require(
+        "posts" not in feed.ledgers or any(one.posts and one.posts.texts for one in networks),
+        "no post lies in the baseline: write the posts' times as those of the events",
+    )
     return Monitor(networks, method, exclude=exclude, seed=settings["seed"])
 
 

@@ -1,5 +1,6 @@
 """The results of monitoring: as tables, in a few lines, and as files."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from jaxdmon.detection import Calibrated, Method
 from jaxdmon.io.files import write_json, write_whole
 from jaxdmon.io.spreadsheets import write_table
 from jaxdmon.monitoring.explain import Facts
-from jaxdmon.wording import counted, runs
+from jaxdmon.wording import counted, runs, snapshots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +39,7 @@ class Outcome:
         return pd.DataFrame(rows, columns=columns).astype({"ended": "Int64"})
 
     def when(self, snapshot: int) -> str:
-        start = self.chart.start[snapshot]
+        start = re.sub(r"(:\d\d):00$", r"\1", self.chart.start[snapshot])
         return f"snapshot {snapshot}" + f" ({start})" * bool(start)
 
     def course(self, facts: Facts) -> str:
@@ -66,9 +67,9 @@ class Outcome:
         """The alarms, and the windows that did not count."""
         chart, lines = self.chart, []
         if chart.alarm.any():
-            lines.append(f"Alarms at snapshot {runs(chart.snapshot[chart.alarm > 0])}.")
+            lines.append(f"Alarms at {snapshots(chart.snapshot[chart.alarm > 0])}.")
         if (empty := chart.snapshot[(chart.edges == 0) & (chart.phase != "open")]).size:
-            lines.append(f"No events in snapshot {runs(empty)}.")
+            lines.append(f"No events in {snapshots(empty)}.")
         if chart.phase[0] == "partial":
             lines.append(
                 "The data covers only a part of snapshot 0, so the baseline leaves it out."
@@ -81,7 +82,8 @@ class Outcome:
 
     def __str__(self) -> str:
         told = [
-            f"At {self.when(facts['snapshot'])}: {' '.join(facts['summary'][:3])} {self.course(facts)}"
+            f"At {self.when(facts['snapshot'])}: "
+            + " ".join([*facts["summary"][:2], self.course(facts)])
             for facts in self.facts[-MOST_CHANGES_TOLD:]
         ]
         return "\n".join([self.headline, *told, *self.status])
@@ -99,7 +101,8 @@ class Outcome:
         """The control charts."""
         from jaxdmon.report.monitoring import control_charts
 
-        return control_charts(self.chart, self.usual)
+        spans = [(facts["began"], facts["ended"]) for facts in self.facts]
+        return control_charts(self.chart, self.usual, spans)
 
     def page(self) -> str:
         from jaxdmon.report.monitoring import page

@@ -21,6 +21,11 @@ def _is_material(pair: Facts) -> bool:
     return bool(high - low >= max(0.01, 0.1 * min(low, 1 - high)))
 
 
+def _community(facts: Facts, number: int) -> str:
+    mostly = next(one["mostly"] for one in facts["communities"] if one["community"] == number)
+    return f"community {number}" + f" ({mostly})" * bool(mostly)
+
+
 def _mixed(groups: str, pair: Facts) -> str:
     verb = "began to mix" if pair["after"] > pair["before"] else "drew apart"
     return f"{groups} {verb}: the share of contact between them {_from_to(pair)}."
@@ -42,7 +47,8 @@ def _structure(facts: Facts) -> Iterator[str]:
     source, target = np.unravel_index(gain.argmax(), gain.shape)
     pair = {"before": before[source, target], "after": after[source, target]}
     if gain.max() > 0 and _is_material(pair):
-        yield f"The share of community {source}'s contact that goes to {target} {_from_to(pair)}."
+        first, second = (_community(facts, int(number)) for number in (source, target))
+        yield f"Of the contact of {first}, the share with {second} {_from_to(pair)}."
 
 
 def _activity(facts: Facts) -> Iterator[str]:
@@ -57,14 +63,14 @@ def _sizes(facts: Facts) -> Iterator[str]:
     moved = max(facts["communities"], key=lambda one: abs(one["nodes_after"] - one["nodes_before"]))
     pair = {when: moved[f"nodes_{when}"] for when in ("before", "after")}
     if abs(pair["after"] - pair["before"]) >= 1:
-        yield f"The size of community {moved['community']} {_from_to(pair, amount)} nodes."
+        yield f"The size of {_community(facts, moved['community'])} {_from_to(pair, amount)} nodes."
 
 
 def _attributes(facts: Facts) -> Iterator[str]:
     if facts["words"]:
         yield f"Posts turned to: {listing(one['word'] for one in facts['words'][:6])}."
     for moved in facts["attributes"][:2]:
-        where = "" if moved["community"] is None else f" in community {moved['community']}"
+        where = "" if moved["community"] is None else f" in {_community(facts, moved['community'])}"
         if moved["level"] is None:
             yield f"The mean of {moved['attribute']}{where} {_from_to(moved, amount)}."
         else:

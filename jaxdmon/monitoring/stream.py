@@ -90,7 +90,7 @@ class Monitor:
         require(any(len(one.weights) for one in used), "the baseline has no edges: start later")
         require(
             not all(_same(used[0], other) for other in used),
-            "the baseline is constant, so it shows nothing of ordinary variation: give a longer one",
+            "the baseline is constant, so it shows no ordinary variation: give a longer one",
         )
 
     def _network(self, graph: Any, attributes: Any = None) -> Network:
@@ -122,7 +122,11 @@ class Monitor:
         return row | {"alarm": int(seen.alarm)}
 
     def _keep(self, network: Network, graph: GraphsTuple, seen: Observation, phase: str) -> None:
-        k = self.detector.model.width if isinstance(self.detector, Detector) else self.method.k
+        k = (
+            detector.model.width
+            if isinstance(detector := self.detector, Detector)
+            else detector.method.k
+        )
         row, nodes = self._row(network, seen, phase), graph.nodes
         self.history.append(
             make_entry(
@@ -161,7 +165,7 @@ class Monitor:
             "community": np.concatenate(labels),
         }
         facts = [explainer.explain(change) for change in self.detector.changes]
-        profiles = explainer.communities()
+        profiles = explainer.profiles
         return Outcome(self.method, chart, pd.DataFrame(communities), facts, profiles, usual)
 
     @property

@@ -15,7 +15,7 @@ POSTS_KEPT, LONGEST_POST = 3, 600
 # The log likelihood ratio that chance hardly reaches in a vocabulary of ten thousand words.
 LEAST_EVIDENCE = 10.0
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_WORD = regex.compile(rf"[\w--{_UNSPACED}]{{2,40}}", regex.V1)
+_WORD = regex.compile(rf"(?!\d+\b)[\w--{_UNSPACED}]{{2,40}}(?:-[a-z\d]{{1,20}}\b)?", regex.V1)
 _PAIR = regex.compile(rf"{_UNSPACED}{{2}}")
 _LINK = regex.compile(r"https?://\S+")
 

@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxdmon.wording import amount, percent, runs
+from jaxdmon.wording import amount, percent, snapshots
 
 MOST_CHANGES_SHOWN, MOST_MARKED_POINTS = 20, 400
 INK, ALARM, MUTED = "#1f5f9f", "#c8321e", "0.45"
@@ -47,7 +47,9 @@ def _ewma(axes: Axes, chart: pd.DataFrame, name: str) -> None:
     axes.plot(chart[[f"{name}_lower", f"{name}_upper"]], "k--", linewidth=0.9)
 
 
-def control_charts(chart: pd.DataFrame, usual: list[int]) -> Figure:
+def control_charts(
+    chart: pd.DataFrame, usual: list[int], changes: list[tuple[int, int | None]]
+) -> Figure:
     """The paper's Figure 2, for each statistic of a monitor's chart."""
     panels = [
         ("Modularity", _measured, "modularity"),
@@ -69,6 +71,9 @@ def control_charts(chart: pd.DataFrame, usual: list[int]) -> Figure:
         axes = figure.add_subplot(grid[place])
         axes.axvspan(-0.5, split - 0.5, color="0.93", linewidth=0)
         axes.axvspan(-0.5, usual[0] - 0.5, color="0.86", linewidth=0)
+        bands = [(began - 0.5, (ended or len(chart)) - began) for began, ended in changes]
+        axes.broken_barh(bands, (0, 1), transform=axes.get_xaxis_transform(), color="#fcebe8")
+        axes.ignore_existing_data_limits = True
         draw(axes, chart, name)
         if draw is _measured:
             axes.axhline(chart[name][usual].mean(), color=MUTED, linewidth=0.8)
@@ -97,7 +102,7 @@ def page(outcome: Any, figure: Figure) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"amount": amount, "percent": percent, "runs": runs}
+    environment.filters |= {"amount": amount, "percent": percent, "snapshots": snapshots}
     return environment.get_template("monitoring.html").render(
         outcome=outcome,
         changes=outcome.facts[-MOST_CHANGES_SHOWN:],
