@@ -137,6 +137,14 @@ def test_until_shows_that_a_network_fell_silent():
     assert "fell silent" in outcome.facts[0]["summary"][0]
 
 
+def test_a_weekly_cycle_is_no_change_and_a_missing_day_is_one():
+    events = weeks(EVENTS, 0, 12)
+    outcome = monitor(events[events.time.dt.dayofyear != 80], every="1d", baseline=42, period=7)
+    (change,) = outcome.facts
+    assert (change["start"], change["ended"]) == ("2024-03-20", 80)
+    assert change["weight"] == {"before": pytest.approx(180, rel=0.1), "after": 0}
+
+
 def test_the_unit_of_weights_does_not_matter(whole):
     for unit in (4.0**-30, 4.0**25):
         scaled = monitor(EVENTS.assign(weight=unit), **WEEKLY)

@@ -67,12 +67,12 @@ def departure(signatures: np.ndarray, past: np.ndarray) -> np.ndarray:
     return 1 - np.abs(signatures @ np.linalg.svd(past, full_matrices=False)[2][0])
 
 
-def window_scores(signatures: np.ndarray) -> np.ndarray:
-    """The ranking of both detectors, with windows of 5 and 10."""
+def window_scores(signatures: np.ndarray, windows: tuple[int, int] = (5, 10)) -> np.ndarray:
+    """The ranking of both detectors."""
     signatures = np.asarray(signatures, float)
-    times = range(10, len(signatures))
-    distances = [[departure(signatures[t], signatures[t - w : t]) for t in times] for w in (5, 10)]
-    return np.pad(np.diff(distances).max(0), (11, 0))
+    times = range(windows[1], len(signatures))
+    distances = [[departure(signatures[t], signatures[t - w : t]) for t in times] for w in windows]
+    return np.pad(np.diff(distances).max(0), (windows[1] + 1, 0))
 
 
 def spectral_labels(matrix: sp.csr_array, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -10,11 +10,10 @@ WEEKS, BASELINE, CHANGE, COMMUNITIES = 44, 24, 34, 8
 WEEK = 7 * 86_400
 
 
-def _write(rows: pd.DataFrame, week: np.ndarray, stem: Path, suffix: str) -> None:
+def _write(rows: pd.DataFrame, week: np.ndarray, stem: Path) -> None:
     """All weeks but the last in one file, and the last as the next export."""
     for part, chosen in (("", week < WEEKS), ("_next", week == WEEKS)):
-        relation, path = duckdb.from_df(rows[chosen]), f"{stem}{part}.{suffix}"
-        (relation.write_parquet if suffix == "parquet" else relation.write_csv)(path)
+        duckdb.from_df(rows[chosen]).write_csv(f"{stem}{part}.csv")
 
 
 def _dates(seconds: np.ndarray) -> np.ndarray:
@@ -30,10 +29,10 @@ def write_events(stem: Path, nodes: int, events: int) -> None:
     receivers = np.where(anyone, rng.integers(nodes, size=count), mates)
     ids = pd.Categorical([f"user{node}" for node in range(nodes)])
     rows = pd.DataFrame({"time": _dates(seconds), "source": ids[senders], "target": ids[receivers]})
-    _write(rows, seconds // WEEK, stem, "csv")
+    _write(rows, seconds // WEEK, stem)
 
 
-def write_attributes(stem: Path, nodes: int, width: int, suffix: str) -> None:
+def write_attributes(stem: Path, nodes: int, width: int) -> None:
     """Fresh values for each node and week."""
     rng = np.random.default_rng(1)
     week, node = np.divmod(np.arange((WEEKS + 1) * nodes), nodes)
@@ -42,4 +41,4 @@ def write_attributes(stem: Path, nodes: int, width: int, suffix: str) -> None:
     rows = pd.DataFrame(values.round(5)).add_prefix("x")
     rows.insert(0, "node", pd.Categorical([f"user{at}" for at in range(nodes)])[node])
     rows.insert(0, "time", _dates(week * WEEK))
-    _write(rows, week, stem, suffix)
+    _write(rows, week, stem)

@@ -138,7 +138,9 @@ def fit(series: Reading, period: int) -> tuple[Baseline, Memory]:
     """Learn from readings along a leading time axis. The memory goes on from the last of them."""
     known = jnp.isfinite(series.variance)
     slots = jax.nn.one_hot(jnp.arange(len(known)) % period, period) * known[:, None]
-    spare = known.sum() - slots.any(0).sum()
+    # A place in the cycle that is always empty, as nights are, tells nothing of the spread.
+    lively = (slots * (series.variance > 0)[:, None]).any(0)
+    spare = (lively * (slots.sum(0) - 1)).sum()
     watched = spare >= FEWEST_DEGREES_OF_FREEDOM
     freedom = jnp.maximum(spare, FEWEST_DEGREES_OF_FREEDOM).astype(float)
     values = jnp.where(known[:, None], series.values, 0)

@@ -34,12 +34,21 @@ def _is_over(row: Facts, statistic: str) -> bool:
 
 class Explainer:
     def __init__(
-        self, history: Sequence[Entry], usual: Sequence[int], ids: Sequence[str], features: Features
+        self,
+        history: Sequence[Entry],
+        usual: Sequence[int],
+        ids: Sequence[str],
+        features: Features,
+        period: int,
     ) -> None:
         """The `usual` snapshots stand for the time before any change."""
         self.history, self.ids, self.features = history, ids, features
         baseline = [history[time] for time in usual]
         self.before = Period(baseline, len(ids))
+        self.cycle = [
+            np.mean([history[time].row["weight"] for time in usual if time % period == at] or [0])
+            for at in range(period)
+        ]
         self.talk = pooled([entry.talk for entry in baseline])
         self.usual = _means(self.before.sums, self.before.sizes)
         k = len(self.before.sizes)
@@ -162,7 +171,10 @@ class Explainer:
             "ended": change.ended,
             "described_until": stop - 1,
             "statistics": statistics,
-            "weight": {when: period.weight for when, period in periods.items()},
+            "weight": {
+                "before": float(np.take(self.cycle, range(change.began, stop), mode="wrap").mean()),
+                "after": periods["after"].weight,
+            },
             "between_communities": {when: period.between for when, period in periods.items()},
             "between_categories": [
                 {"attribute": name}

@@ -157,7 +157,13 @@ class Monitor:
         chart = self.chart
         # The model fits those that trained it better than it will fit any later snapshot.
         usual = sorted({*chart.snapshot[chart.phase == "baseline"]} - {*self.detector.training})
-        explainer = Explainer(self.history, usual, list(self.numbers), self.features)
+        explainer = Explainer(
+            self.history,
+            usual,
+            list(self.numbers),
+            self.features,
+            getattr(self.method, "period", 1),
+        )
         nodes, labels = zip(*((entry.nodes, entry.labels) for entry in self.history), strict=True)
         communities = {
             "snapshot": np.repeat(np.arange(len(nodes), dtype=np.int32), list(map(len, nodes))),

@@ -1,0 +1,98 @@
+"""What `monitor` finds in public networks with known events, beside other detectors."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+import jaxdmon
+from benchmarks.detection import peers
+from jaxdmon.report.tables import markdown
+from jaxdmon.wording import listing, runs
+
+SHUFFLES, RANKED = 20, 5
+
+
+def _options(folder: Path, extra: str | None, **options: object) -> dict:
+    files = {"attributes": "nodes.csv.gz", "posts": "posts.csv.gz"}
+    given = {extra: folder / files[extra]} if extra else {}
+    return {"events": folder / "events.csv.gz", "progress": False, **given, **options}
+
+
+def _shuffled(options: dict, count: int, baseline: int, seed: int) -> bool:
+    """Whether the first `count` windows alarm in a random order, their times moved to suit."""
+    length = pd.Timedelta(options["every"].replace("w", "W"))
+    tables = {
+        kind: pd.read_csv(options[kind], parse_dates=["time"], keep_default_na=False)
+        for kind in ("events", "posts")
+        if kind in options
+    }
+    monday = pd.Timestamp("2001-01-01")
+    start = monday + (tables["events"].time.min() - monday) // length * length
+    places = np.random.default_rng(seed).permutation(count)
+    for kind, table in tables.items():
+        table = table[table.time < start + count * length]
+        window = ((table.time - start) // length).to_numpy()
+        tables[kind] = table.assign(time=table.time + (places[window] - window) * length)
+    edges = {"since": start, "until": start + count * length, "baseline": baseline}
+    return bool(jaxdmon.monitor(**options | tables | edges).new_alarms)
+
+
+def known_events(data: Path) -> str:
+    school, congress = data / "primary_school_day1", data / "congress_twitter_covid"
+    cases = {
+        "School": (_options(school, None, every="10min", baseline=20), 14),
+        "School, with classes": (_options(school, "attributes", every="10min", baseline=20), 14),
+        "Congress, with posts": (_options(congress, "posts", every="1w", baseline=24), 16),
+    }
+    rows = []
+    for name, (options, short) in cases.items():
+        change = jaxdmon.monitor(**options).facts[0]
+        alarms = sum(_shuffled(options, options["baseline"], short, n) for n in range(SHUFFLES))
+        rows.append(
+            [name, str(change["snapshot"]), f"{alarms} of {SHUFFLES}", change["summary"][0]]
+        )
+    return markdown(["Network", "First alarm", "Shuffles that alarm", "What it says"], rows)
+
+
+def _ranked(options: dict, baseline: int, windows: tuple[int, int]) -> dict[str, np.ndarray]:
+    networks = jaxdmon.read_snapshots(**options)
+    size, rng, matrices = max(len(one.ids) for one in networks), np.random.default_rng(0), []
+    for one in networks:
+        half = sp.csr_array((one.weights, (one.senders, one.receivers)), shape=(size, size))
+        matrices.append(half + half.T)
+    signatures = {
+        "LAD": [peers.lad_signature(matrix)[:6] for matrix in matrices],
+        "SCPD": [peers.scpd_signature(matrix, rng) for matrix in matrices],
+    }
+    scores = {
+        name: peers.window_scores(np.array(series) + 1e-9, windows)
+        for name, series in signatures.items()
+    }
+    graphs = [jaxdmon.make_graph(one.senders, one.receivers, None, one.weights) for one in networks]
+    scores["`rank_changes`"] = jaxdmon.rank_changes(graphs).scores
+    return {name: baseline + np.argsort(-of[baseline:])[:RANKED] for name, of in scores.items()}
+
+
+def beside_peers(data: Path) -> str:
+    cases = {
+        # The first snapshot's number in the whole series, LAD's windows, and the options.
+        "senate": (40, (1, 2), 50, {"every": 1}),
+        "enron": (92, (5, 10), 26, {"every": "1w", "since": "2000-08-14", "until": "2002-04-01"}),
+    }
+    rows = []
+    for name, (first, windows, baseline, options) in cases.items():
+        named = {"attribute_columns": {"time": "congress"}} if name == "senate" else {}
+        runs_of = {
+            "Default": _options(data / name, None, **options),
+            "Default, attributes": _options(data / name, "attributes", **options, **named),
+        }
+        runs_of["Paper, attributes"] = runs_of["Default, attributes"] | {"method": "paper"}
+        for method, settings in runs_of.items():
+            outcome = jaxdmon.monitor(**settings, baseline=baseline)
+            alarms = runs(first + at for at in outcome.new_alarms) or "none"
+            rows.append([name, method, f"alarms: {alarms}"])
+        for method, top in _ranked(runs_of["Default"], baseline, windows).items():
+            rows.append([name, method, f"highest: {listing(first + top)}"])
+    return markdown(["Network", "Detector", "After the baseline"], rows)

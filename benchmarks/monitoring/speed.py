@@ -1,0 +1,50 @@
+"""Whole processes: a first call without and with a compilation cache, and one more week."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from benchmarks.monitoring import files
+from benchmarks.processes import python
+from jaxdmon.report.tables import markdown
+
+CASES = {
+    "5,000 nodes, 660,000 events, 384 attributes a week": (5000, 660_000, 384),
+    "100,000 nodes, 1 million events": (100_000, 10**6, 0),
+    "100,000 nodes, 10 million events": (100_000, 10**7, 0),
+}
+
+
+def _case(folder: Path, nodes: int, events: int, width: int) -> list[str]:
+    # A child's peak memory starts at its parent's, so another process makes the files.
+    make = f"write_events(Path({str(folder)!r}, 'events'), {nodes}, {events})"
+    if width:
+        make += f"; write_attributes(Path({str(folder)!r}, 'nodes'), {nodes}, {width})"
+    python("-c", f"from benchmarks.monitoring.files import *; {make}")
+
+    def call(part: str, out: str):
+        tables = [f"{folder}/events{part}.csv", "--attributes", f"{folder}/nodes{part}.csv"]
+        options = ["--every", "1w", "--baseline", str(files.BASELINE), "--out", f"{folder}/{out}"]
+        line = [*tables[: 3 if width else 1], *options]
+        return python("-m", "jaxdmon", "monitor", *line, XDG_CACHE_HOME=str(folder))
+
+    cold, warm, added = call("", "cold"), call("", "warm"), call("_next", "warm")
+    tables = [f"{folder}/events.csv", f"{folder}/nodes.csv"][: 2 if width else 1]
+    peer = python("-m", "benchmarks.monitoring.scpd", *tables)
+    seen = [change["snapshot"] for change in json.loads((folder / "cold/changes.json").read_text())]
+    return [
+        *(f"{run.seconds:.1f} s" for run in (cold, warm, added)),
+        f"{max(cold.peak_gb, warm.peak_gb):.1f} GB",
+        ", ".join(map(str, seen)) or "none",
+        f"{peer.seconds:.1f} s ({peer.seconds / cold.seconds:.1f}x)",
+        peer.output.strip(),
+    ]
+
+
+def measure() -> str:
+    rows = []
+    for name, sizes in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append([name, *_case(Path(folder), *sizes)])
+    header = ["44 weeks in CSV", "Cold", "Warm", "One more week", "Memory", "Changes seen at"]
+    return markdown([*header, "pandas and SCPD", "Its highest"], rows)
