@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from jaxdmon.checks import InputError
 
 if TYPE_CHECKING:
+    from jaxdmon.analysis import agm, find_communities, measure_ties, modularity
     from jaxdmon.detection import Calibrated, Detector, Paper, rank_changes
     from jaxdmon.graphs import make_graph
     from jaxdmon.io.networks import as_network
@@ -20,8 +21,12 @@ __all__ = [
     "Monitor",
     "Paper",
     "Study",
+    "agm",
     "as_network",
+    "find_communities",
     "make_graph",
+    "measure_ties",
+    "modularity",
     "monitor",
     "rank_changes",
     "read_snapshots",
@@ -34,6 +39,7 @@ _HOMES = {
     "graphs": ["make_graph"],
     "detection": ["Calibrated", "Detector", "Paper", "rank_changes"],
     "study": ["Cluster", "Study", "run_study", "simulate"],
+    "analysis": ["agm", "find_communities", "measure_ties", "modularity"],
     "io.networks": ["as_network"],
     "monitoring": ["Monitor", "monitor", "read_snapshots"],
 }

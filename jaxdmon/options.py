@@ -1,4 +1,4 @@
-"""What `monitor` takes, in a module light enough for `--help`."""
+"""What the commands take, in a module light enough for `--help`."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 from jaxdmon.checks import one_of
 
 TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+COMMUNITY_METHODS = ("louvain", "dmon", "bigclam")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 

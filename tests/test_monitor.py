@@ -139,7 +139,7 @@ def test_until_shows_that_a_network_fell_silent():
 
 def test_a_weekly_cycle_is_no_change_and_a_missing_day_is_one():
     events = weeks(EVENTS, 0, 12)
-    outcome = monitor(events[events.time.dt.dayofyear != 80], every="1d", baseline=42, period=7)
+    outcome = monitor(events[events.time.dt.day_of_year != 80], every="1d", baseline=42, period=7)
     (change,) = outcome.facts
     assert (change["start"], change["ended"]) == ("2024-03-20", 80)
     assert change["weight"] == {"before": pytest.approx(180, rel=0.1), "after": 0}

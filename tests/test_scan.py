@@ -109,6 +109,8 @@ def test_missing_values_change_nothing_later():
 def test_places_in_a_cycle_that_are_always_empty_do_not_narrow_the_limits():
     day = np.arange(400) % 4 == 0
     values = day * np.random.default_rng(0).normal(10, 1, 400)
-    baseline, _ = scan.fit(scan.Reading(values[:, None], 1.0 * day, 1e-9 * day), 4)
+    baseline, _ = scan.fit(
+        scan.Reading(*map(jnp.array, (values[:, None], 1.0 * day, 1e-9 * day))), 4
+    )
     assert baseline.freedom == 99
     assert baseline.spread == pytest.approx(values[day].var(ddof=1), rel=0.02)

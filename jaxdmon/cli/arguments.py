@@ -51,9 +51,18 @@ def add_reading(parser: ArgumentParser) -> None:
     add("--date-order", choices=DATE_ORDERS, help="for dates that read two ways, as 01/02/2024")
 
 
-def add_attributes(parser: ArgumentParser) -> None:
+def add_graph(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("graph", metavar="EDGES", help="source, target and perhaps weight; or events with times")
+    add_out(parser)
+    add("--nodes", metavar="FILE", help="all nodes, with those that have no edge")
+    add("--seed", type=int, default=0, metavar="N", help="(0)")
+    add_reading(parser)
+
+
+def add_attributes(parser: ArgumentParser, more: str = "") -> None:
     add = parser.add_argument_group("attributes").add_argument
-    add("--attributes", metavar="FILE", help="a table of numbers and categories by `node`")
+    add("--attributes", metavar="FILE", help="a table of numbers and categories by `node`" + more)
     add(
         "--attribute-columns", type=assignments, metavar="ROLE=COLUMN,...", help="its node and time"
     )

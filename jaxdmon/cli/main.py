@@ -6,10 +6,16 @@ import sys
 from typing import NoReturn
 
 from jaxdmon.checks import InputError
-from jaxdmon.cli import example, figures, monitor
+from jaxdmon.cli import communities, example, figures, monitor, ties
 from jaxdmon.cli.process import tune_process
 
-COMMANDS = {"monitor": monitor, "example": example, "figures": figures}
+COMMANDS = {
+    "monitor": monitor,
+    "communities": communities,
+    "ties": ties,
+    "example": example,
+    "figures": figures,
+}
 
 
 class _Parser(argparse.ArgumentParser):

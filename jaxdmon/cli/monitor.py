@@ -1,15 +1,15 @@
 """Tell when a network of events changed, and what changed."""
 
 import re
-import sys
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
 from jaxdmon.checks import InputError
 from jaxdmon.cli import arguments
+from jaxdmon.cli.output import tell
 from jaxdmon.options import TEXT_MODEL
-from jaxdmon.wording import printable, snapshots
+from jaxdmon.wording import snapshots
 
 NEW_ALARM = 3
 
@@ -52,10 +52,8 @@ def run(out: Path, exit_on_alarm: bool, **options: Any) -> int:
         raise InputError(
             re.sub(r"^method\.(\w+)(?= must| is| has)", _as_option, str(error))
         ) from None
-    for note in outcome.notes:
-        print(printable(note), file=sys.stderr)
-    lines = str(outcome).split("\n")
+    lines = [str(outcome)]
     if outcome.new_alarms and len(outcome.new_alarms) < outcome.chart.alarm.sum():
         lines.append(f"New since the last call: alarm at {snapshots(outcome.new_alarms)}.")
-    print(*map(printable, lines), f"Report: {out / 'report.html'}", sep="\n")
+    tell(outcome.notes, "\n".join([*lines, f"Report: {out / 'report.html'}"]))
     return NEW_ALARM if exit_on_alarm and outcome.new_alarms else 0

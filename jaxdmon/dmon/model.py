@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxdmon.graphs import Graph, Snapshot, as_snapshot
 from jaxdmon.graphs.precision import PRECISION
+from jaxdmon.graphs.sparse import SparseMatrix
 
 Parameters = Any
 
@@ -40,6 +41,9 @@ class Convolution(nn.Module):
         def per_variant(array: Array) -> Array:
             return jnp.expand_dims(array, range(array.ndim, snapshot.degree.ndim + 1))
 
+        if isinstance(values, SparseMatrix):  # one pass over its entries serves both
+            heard, kept = jnp.split(values @ jnp.vstack([neighbours, own]).T, 2, axis=1)
+            return _selu(snapshot.propagate(heard) + kept + bias)
         if smoothed is None:  # mixing first leaves fewer columns to move along the edges
             heard = snapshot.propagate(per_variant(_mix(values, neighbours)))
         else:

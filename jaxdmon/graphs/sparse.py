@@ -1,6 +1,7 @@
 """Products with the adjacency matrix, in time and memory linear in nodes plus edges."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -110,6 +111,19 @@ def _quadratic_backward(saved: tuple[Edges, Array, Array], upstream: Array) -> t
 def quadratic(edges: Edges, values: Array) -> Array:
     """The diagonal of valuesᵀ A values. One product serves both its value and its gradient."""
     return 2 * _agreement(edges, values)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class SparseMatrix:
+    """Attributes that are mostly zero, as a graph that links each row to its columns."""
+
+    entries: Edges  # column c is node rows + c
+    shape: tuple[int, int] = field(metadata={"static": True})
+
+    def __matmul__(self, dense: Array) -> Array:
+        rows = self.shape[0]
+        return product(self.entries, jnp.pad(dense, ((rows, 0), (0, 0))))[:rows]
 
 
 def degrees(edges: Edges, nodes: int) -> Array:

@@ -103,8 +103,8 @@ def find_layout(lines: Sequence[str], known: Collection[str]) -> Layout:
         return best if best and named(best) >= 2 else None
 
     separator = max(SEPARATORS, key=lambda one: merit(one) * (2 if header_of(one) else 1))
-    require(merit(separator), "it has one column: separate columns by commas, tabs or spaces")
     rows, header = split[separator], header_of(separator)
+    require(rows, "it has no rows")
     width = _usual_width(rows)[0]
     if header and _is_comment(header) and len(_names(header)) != width:
         header = None

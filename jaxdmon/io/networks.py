@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array, csr_array, triu
 
 from jaxdmon.checks import require
+from jaxdmon.communities.partitions import adjacency
+from jaxdmon.io.columns import USUAL_NAMES
 from jaxdmon.io.embeddings import embed
+from jaxdmon.io.layout import plain_name
 from jaxdmon.io.records import ATTRIBUTE, read_attributes, read_events, read_posts
 from jaxdmon.io.values import tidy_ids
 from jaxdmon.options import TEXT_MODEL
@@ -31,6 +35,15 @@ class Network(NamedTuple):
     posts: Posts | None = None
     start: str = ""  # of its window
     partial: bool = False  # the data covers only a part of its window
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        ends = (pd.Categorical.from_codes(end, self.ids) for end in (self.senders, self.receivers))
+        return pd.DataFrame({"source": next(ends), "target": next(ends), "weight": self.weights})
+
+    @property
+    def adjacency(self) -> csr_array:
+        return adjacency(self.senders, self.receivers, self.weights, len(self.ids))
 
     def binary(self) -> "Network":
         return self._replace(weights=np.ones_like(self.weights))
@@ -73,7 +86,7 @@ def by_node(rows: pd.DataFrame) -> pd.DataFrame:
     return means.join(table.select_dtypes(exclude="number").groupby(level=0).last())[table.columns]
 
 
-def _named(nodes: Any) -> pd.Index:
+def named(nodes: Any) -> pd.Index:
     ids = pd.Index(tidy_ids(nodes), dtype=str)
     require(ids.is_unique, "two nodes have ids that are the same as text")
     return ids
@@ -91,7 +104,7 @@ def _numbered_columns(matrix: Any, ids: pd.Index) -> pd.DataFrame:
 
 
 def _from_networkx(graph: Any) -> Network:
-    ids, place = _named(graph), {node: at for at, node in enumerate(graph)}
+    ids, place = named(graph), {node: at for at, node in enumerate(graph)}
     edges = [(place[u], place[v], weight) for u, v, weight in graph.edges(data="weight", default=1)]
     senders, receivers, weights = np.array(edges, float).reshape(-1, 3).T
     network = from_pairs(ids, senders.astype(int), receivers.astype(int), weights)
@@ -112,20 +125,18 @@ def _flattened(data: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _from_matrix(matrix: Any) -> Network:
     """A symmetric matrix lists each edge twice. Any other lists directed ones, which add up."""
-    from scipy.sparse import coo_array, triu
-
     require(
         matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1], "an adjacency matrix is square"
     )
     matrix = coo_array(matrix, dtype=float)
     entries = matrix if (matrix != matrix.T).nnz else triu(matrix)
-    return from_pairs(_named(range(matrix.shape[0])), entries.row, entries.col, entries.data)
+    return from_pairs(named(range(matrix.shape[0])), entries.row, entries.col, entries.data)
 
 
 def _from_jraph(graph: Any) -> Network:
     require(len(graph.n_node) == 1, "give one graph at a time, without padding")
     has_ids = np.ndim(graph.nodes) == 1
-    ids = _named(np.asarray(graph.nodes).tolist() if has_ids else range(int(graph.n_node[0])))
+    ids = named(np.asarray(graph.nodes).tolist() if has_ids else range(int(graph.n_node[0])))
     weights = np.ones(len(graph.senders)) if graph.edges is None else np.ravel(graph.edges)
     network = from_pairs(ids, np.asarray(graph.senders), np.asarray(graph.receivers), weights)
     if np.ndim(graph.nodes) < 2:
@@ -137,11 +148,16 @@ def is_table(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
 
 
+def with_node_column(table: Any) -> Any:
+    """A pandas frame may have its nodes as its index."""
+    by_index = isinstance(table, pd.DataFrame) and not any(table.index.names)
+    if by_index and not {plain_name(str(name)) for name in table} & {*USUAL_NAMES["node"]}:
+        return table.rename_axis("node")
+    return table
+
+
 def attribute_table(source: Any) -> pd.DataFrame:
-    """A file or a frame with a `node` column, or a pandas frame whose index is the nodes."""
-    if isinstance(source, pd.DataFrame) and not isinstance(source.index, pd.RangeIndex):
-        source = source if "node" in source else source.rename_axis("node")
-    return by_node(read_attributes(source, {}, None).rows)
+    return by_node(read_attributes(with_node_column(source), {}, None).rows)
 
 
 def as_network(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxdmon.checks import require
+from jaxdmon.checks import InputError, require
 from jaxdmon.io import columns, values
 from jaxdmon.io.columns import Chosen
 from jaxdmon.io.layout import plain_name
@@ -123,6 +123,16 @@ def read_posts(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
         return _finish(table, records, found, source_name(source, "posts"), "post")
 
 
+def read_nodes(source: Any) -> Records:
+    """The column `node`, in the table's order."""
+    with open_table(source, "nodes", columns.known_names(("node",), {})) as table:
+        found = columns.by_name(table, ("node",), {}) or {"node": 0}
+        records = _read(table, found, {}, None)
+        for node in records.rows.node[records.rows.node.duplicated()].dropna():
+            raise InputError(f"it lists node {quoted(node)} twice")
+        return _finish(table, records, found, source_name(source, "nodes"), "node")
+
+
 def _is_numeric(table: Table, column: int) -> bool:
     present = [text for text in table.head[column] if text.lower() not in values.NO_NUMBER]
     return not present or columns.mostly(
@@ -171,7 +181,7 @@ def read_attributes(
             records = records._replace(rows=records.rows.drop_duplicates(ignore_index=True))
             for node in records.rows.node[records.rows.node.duplicated()]:
                 cure = "keep one, or name a time column with --attribute-columns time=COLUMN"
-                require(False, f"node {quoted(node)} has rows that differ: {cure}")
+                raise InputError(f"node {quoted(node)} has rows that differ: {cure}")
         kinds = {
             "Numbers": [quoted(name) for name in places if name in numeric],
             "Categories": [quoted(name) for name in places if name not in numeric],

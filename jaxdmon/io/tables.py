@@ -189,7 +189,7 @@ def _from_frame(database: duckdb.DuckDBPyConnection, frame: Any) -> Table:
         require(hasattr(frame, "get_columns"), "give a file, or a pandas or Polars DataFrame")
         frame = pd.DataFrame({column.name: _from_polars(column) for column in frame.get_columns()})
     names = [name if isinstance(name, str) else "" for name in frame.columns]
-    require(len(names) > 1, "it needs at least two columns")
+    require(names, "it has no columns")
     database.register("frame", frame.set_axis([f"c{at}" for at in range(len(names))], axis=1))
     _view(database, "frame")
     return Table(database, names, "a data frame", any(names))

@@ -12,7 +12,7 @@ from jaxdmon.wording import listing, quoted
 
 # Numbers below this count seconds from the start of a recording, not from 1970.
 FIRST_UNIX_TIME = 1e8
-_EARLIEST, _LATEST = -9e9, 9e9  # 1684 and 2255
+LATEST = 9e9  # in 2255; as far before 1970 is 1684
 _UNIX_UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _ORDERS = {
     "dmy": ["%d/%m/%y", "%d-%m-%y", "%d.%m.%y", "%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y"],
@@ -115,5 +115,5 @@ def parse_times(table: Table, clock: Clock) -> Times:
         if np.isinf(times.values).any():
             times = _spelled_dates(table, clock)
         times = times._replace(how=f"{times.how} ({clock.timezone} unless they say otherwise)")
-    outside = (times.values < _EARLIEST) | (times.values > _LATEST)
+    outside = np.abs(times.values) > LATEST
     return times._replace(values=np.where(outside, np.inf, times.values))

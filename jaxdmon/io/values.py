@@ -69,6 +69,6 @@ def read_times(table: Table, column: int, clock: Clock) -> Times:
             column,
             "that is no time. Write it like the others, or like 2024-01-31 14:30"
             if clock.dated
-            else "that is no number. For dates, --every needs a unit, as in 1d",
+            else "that is no number. For dates, --every needs a unit and --since a date",
         )
     return times

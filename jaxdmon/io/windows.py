@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxdmon.checks import InputError, require, settle
-from jaxdmon.io.times import FIRST_UNIX_TIME
+from jaxdmon.io.times import FIRST_UNIX_TIME, LATEST
 from jaxdmon.wording import quoted
 
 MOST_SNAPSHOTS = 100_000
@@ -20,6 +20,10 @@ _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
 _MONTHS = {"mo": 1, "y": 12}
 _SPELLINGS = {"sec": "s", "second": "s", "minute": "min", "hr": "h", "hour": "h", "day": "d"}
 _SPELLINGS |= {"wk": "w", "week": "w", "month": "mo", "yr": "y", "year": "y"}
+
+
+def is_plain(moment: object) -> bool:
+    return bool(re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", str(moment).strip()))
 
 
 def _parse(every: object) -> tuple[Decimal, str]:
@@ -60,8 +64,10 @@ class Windows:
         """A time that the user typed."""
         text = str(value).strip()
         try:
-            if not self.dated or re.fullmatch(r"(?!(19|20)\d\d(\d{4})?$)-?[\d.]+", text):
-                require(math.isfinite(float(text)), "")
+            if not self.dated or (
+                is_plain(text) and not re.fullmatch(r"(19|20)\d\d(\d{4})?", text)
+            ):
+                require(abs(float(text)) < (LATEST if self.dated else math.inf), "")
                 return float(text)
             require(re.match(r"\d{4}", text), "")  # any other order could be misread
             stamp = pd.Timestamp(text)

@@ -3,16 +3,18 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxdmon.charts import Chart
 from jaxdmon.io.files import write_whole
 from jaxdmon.report.tables import METRICS
+
+if TYPE_CHECKING:  # the pictures of one graph need no JAX
+    from jaxdmon.charts import Chart
 
 MOST_LABELLED_CELLS = 12  # along one side of a heatmap
 LAMBDA_IN, LAMBDA_OUT = "λ_in (within communities)", "λ_out (between communities)"
@@ -62,7 +64,7 @@ def heatmaps(grids: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
     return figure
 
 
-def control_chart(chart: Chart, baseline: np.ndarray, monitored: np.ndarray, axes: Axes) -> None:
+def control_chart(chart: "Chart", baseline: np.ndarray, monitored: np.ndarray, axes: Axes) -> None:
     """The paper's Figure 6. The chart starts again at the centre with Phase II."""
     values, split = np.concatenate([baseline, monitored]), len(baseline)
     phases = [np.array(points) for points in chart.over_phases(baseline, monitored)]

@@ -1,0 +1,1 @@
+"""The methods for one graph, beside their peers."""

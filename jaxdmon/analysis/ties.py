@@ -1,0 +1,115 @@
+"""The strength of weak ties, in one graph."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from jaxdmon.analysis.folder import write_results
+from jaxdmon.checks import require, whole
+from jaxdmon.communities.ties import common_neighbours, giant_component
+from jaxdmon.io.single import read_single
+from jaxdmon.wording import counted, percent
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BINS, REMOVAL_STEPS = 20, 100
+
+
+@dataclass
+class Ties:
+    edges: pd.DataFrame  # `source`, `target`, `weight`, `overlap`, `common`, `local_bridge`
+    nodes: pd.DataFrame  # `node`, `degree`, `triangles`, `clustering`
+    by_strength: pd.DataFrame  # the mean overlap in bins of weight, as it is and permuted
+    removal: pd.DataFrame  # the giant component's share of the nodes, as edges go
+    summary: dict[str, Any]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        facts, correlation = self.summary, self.summary["strength_overlap_correlation"]
+        return (
+            f"Of {counted(facts['edges'], 'tie')} among {counted(facts['nodes'], 'node')}, "
+            f"{percent(facts['local_bridges'] / facts['edges'])} are local bridges. "
+            f"The mean overlap is {facts['mean_overlap']:.3f}, "
+            f"and the mean clustering {facts['mean_clustering']:.3f}.\n"
+        ) + (
+            "Strength and overlap cannot be compared: one of them is the same for all ties."
+            if correlation is None
+            else f"The rank correlation of strength and overlap is {correlation:.2f}."
+        )
+
+    def figure(self) -> "Figure":
+        from jaxdmon.report.graph import ties
+
+        return ties(self.nodes, self.by_strength, self.removal)
+
+    def write(self, folder: str | Path) -> None:
+        tables = {
+            "ties.csv": self.edges,
+            "clustering.csv": self.nodes,
+            "overlap_by_strength.csv": self.by_strength,
+            "giant_component.csv": self.removal,
+        }
+        write_results(folder, "ties.json", self.summary, tables, {"ties.png": self.figure()})
+
+
+def _by_strength(edges: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Equal weights share a bin. Permuting the overlaps is the same as permuting the weights."""
+    table = edges[["weight", "overlap"]].assign(permuted=rng.permutation(edges.overlap))
+    few = edges.weight.nunique() <= BINS
+    bins = table.groupby(
+        (edges.weight if few else edges.weight.rank() * BINS // (len(edges) + 1)).to_numpy()
+    )
+    return bins.mean().assign(edges=bins.size()).reset_index(drop=True)
+
+
+def measure_ties(graph: Any, *, seed: int = 0, **reading: Any) -> Ties:
+    """What `jaxdmon ties` does. `graph` is whatever `as_network` takes."""
+    rng = np.random.default_rng(whole("--seed", seed, 0))
+    network, notes, _ = read_single(graph, **reading)
+    is_tie, count = network.senders != network.receivers, len(network.ids)
+    require(is_tie.any(), "there are no edges but loops")
+    if loops := int((~is_tie).sum()):
+        notes.append(f"Left out {counted(loops, 'loop')}: a tie joins two nodes.")
+    senders, receivers = network.senders[is_tie], network.receivers[is_tie]
+    ends, common = (
+        np.concatenate([senders, receivers]),
+        common_neighbours(senders, receivers, count),
+    )
+    degree = np.bincount(ends, minlength=count)
+    triangles = np.bincount(ends, np.tile(common, 2), count).astype(int) // 2
+    pairs = degree * (degree - 1) / 2
+    edges = network.edges[is_tie].reset_index(drop=True)
+    edges["overlap"] = common / np.maximum(degree[senders] + degree[receivers] - 2 - common, 1)
+    edges["common"], edges["local_bridge"] = common, (common == 0).astype(np.int8)
+    nodes = pd.DataFrame({"node": pd.Categorical.from_codes(np.arange(count), network.ids)})
+    nodes = nodes.assign(
+        degree=degree, triangles=triangles, clustering=triangles / np.maximum(pairs, 1)
+    )
+    removal, shuffled = (
+        {"removed": np.arange(REMOVAL_STEPS + 1) / REMOVAL_STEPS},
+        rng.permutation(len(edges)),
+    )
+    for name, column in (("strength", "weight"), ("overlap", "overlap")):
+        rising = shuffled[np.argsort(edges[column].to_numpy()[shuffled], kind="stable")]
+        for end, order in (("low", rising), ("high", rising[::-1])):
+            removal[f"{end}_{name}_first"] = giant_component(
+                senders, receivers, count, order, REMOVAL_STEPS
+            )
+    varies = edges.weight.nunique() > 1 and edges.overlap.nunique() > 1
+    summary = {
+        "seed": seed,
+        "nodes": count,
+        "edges": len(edges),
+        "local_bridges": int(edges.local_bridge.sum()),
+        "mean_overlap": float(edges.overlap.mean()),
+        "mean_clustering": float(nodes.clustering.mean()),
+        "transitivity": float(triangles.sum() / max(pairs.sum(), 1)),
+        "strength_overlap_correlation": float(edges.weight.rank().corr(edges.overlap.rank()))
+        if varies
+        else None,
+    }
+    return Ties(edges, nodes, _by_strength(edges, rng), pd.DataFrame(removal), summary, notes)

@@ -1,0 +1,60 @@
+"""BigCLAM's model: nodes u and v are linked with chance 1 - exp(-F_u · F_v - background)."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxdmon.graphs import Edges, sparse
+
+# Inside a clique the likelihood rises for ever.
+STRONGEST = 3.0
+EDGES_AT_ONCE = 512
+# Steps go this much further than the ratio says, which saves a third of the passes.
+BOLDNESS = 1.4
+
+
+class Affiliations(NamedTuple):
+    strengths: Any  # F: [nodes, communities]. A column of zeros is unused
+    background: Array
+
+
+def _rates(model: Affiliations, edges: Edges) -> Array:
+    def rate(ends: tuple[Array, Array]) -> Array:
+        first, second = (sparse.lookup(model.strengths, end) for end in ends)
+        return (first * second).sum()
+
+    ends = edges.senders, edges.receivers
+    return lax.map(rate, ends, batch_size=EDGES_AT_ONCE) + model.background
+
+
+@jax.jit
+def link_chances(model: Affiliations, edges: Edges) -> Array:
+    return -jnp.expm1(-_rates(model, edges))
+
+
+def _pairs(model: Affiliations) -> float:
+    return len(model.strengths) * (len(model.strengths) - 1) / 2
+
+
+@jax.jit
+def improve(model: Affiliations, edges: Edges, passes: int) -> Affiliations:
+    """Multiply each strength by the ratio of the two parts of its gradient, which needs no step
+    size and keeps it positive. Edges pull it up, and all other nodes pull it down."""
+
+    def one_pass(_: int, model: Affiliations) -> Affiliations:
+        strengths, surprise = model.strengths, 1 / link_chances(model, edges)
+        totals = strengths.sum(0)
+        pull = sparse.product(edges._replace(weights=surprise), strengths)
+        moved = (
+            strengths * (pull / jnp.maximum(totals - strengths, 1e-3 * totals + 1e-30)) ** BOLDNESS
+        )
+        # Both ends of each edge have made the whole correction of a community's scale.
+        moved *= jnp.sqrt(totals / jnp.maximum(moved.sum(0), 1e-30))
+        # A strength of exactly 0 could never grow again.
+        moved = moved.clip(1e-3 * totals / len(strengths), STRONGEST)
+        background = model.background * surprise.sum() / _pairs(model)
+        return Affiliations(moved, jnp.maximum(background, 0.01 * len(surprise) / _pairs(model)))
+
+    return lax.fori_loop(0, passes, one_pass, model)
