@@ -36,6 +36,7 @@ hydra:              # all output goes to `out`, so Hydra makes no folder of its 
         jaxdmon simulate -cn tables out=DIR
 
       With -m, any key can take several values. The same command resumes a stopped study.
+      --scenarios FILE.py adds the scenarios that this file defines to the choices.
       --hydra-help lists Hydra's flags.
 
       Choices:

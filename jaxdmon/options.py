@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from jaxdmon.checks import one_of
 
 TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+STATE = Path("state/monitor.zip")
 COMMUNITY_METHODS = ("louvain", "dmon", "bigclam")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

@@ -238,3 +238,38 @@ def test_both_methods_in_one_sweep(call, tmp_path):
     assert call(*QUICK[1:], "-m", "method=paper,calibrated", "out=o") == 0
     assert [row["method"] for row in summary(tmp_path / "o")] == ["paper", "calibrated"]
     assert Study(tmp_path / "o").traces(1).scores.shape == (3, 6, 5)
+
+
+OWN = """
+from dataclasses import dataclass
+
+from jaxdmon.simulation import Scenario
+
+
+@dataclass(frozen=True)
+class Leak(Scenario):
+    extra: float = 0.0
+
+    def change(self, key, before, graph, snapshots):
+        return before._replace(rates=before.rates + self.extra)
+"""
+
+
+def test_a_scenario_of_ones_own_is_swept_on_a_cluster_and_kept_to_one_version(command, tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    line = ["simulate", "--scenarios", "own.py", "-m", "scenario=Leak", "scenario.extra=0,500"]
+    line += ["method=paper", "graph.nodes=100", "baseline=20", "monitored=2", "replications=2"]
+    command(*line, "cluster=local", "cluster.jobs=1", "out=o")
+    same, leaking = (Study(tmp_path / "o").traces(cell).monitored for cell in (0, 1))
+    assert (leaking < same / 2).all()
+    (tmp_path / "own.py").write_text(OWN.replace("+ self", "- self"))
+    assert "other settings (scenario_source" in command(*line, "out=o", check=False).stderr
+
+
+@pytest.mark.parametrize(
+    "line", ["--help", "monitor --help", "monitor x --out o", "ties . --out", "simulate seeed=1"]
+)
+def test_help_and_usage_errors_import_nothing_heavy(command, line):
+    imported = command(*line.split(), check=False, PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "jaxdmon.cli.main" in imported
+    assert not {"jax", "pandas", "numpy"} & set(imported.split())

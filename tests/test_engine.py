@@ -140,3 +140,18 @@ def test_the_papers_setting_gives_the_expected_numbers():
     assert 0.475 < recovered.mean() < 0.5
     assert recovered.std(1, ddof=1).mean() == pytest.approx(0.004, abs=0.0008)
     assert study.summary[0]["share_over_limit"] < 0.03
+
+
+def test_memory_is_that_of_the_tightest_enclosing_group(tmp_path, monkeypatch):
+    from jaxdmon import memory
+
+    (tmp_path / "job/step").mkdir(parents=True)
+    for name, text in {
+        "own": "0::/job/step",
+        "job/memory.max": "999",
+        "job/step/memory.max": "max",
+    }.items():
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    assert memory.usable_bytes() == 999

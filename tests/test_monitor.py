@@ -18,6 +18,7 @@ from jaxdmon import InputError, Monitor, monitor
 from jaxdmon.io import embeddings
 from jaxdmon.io.example import CHANGE, example
 from jaxdmon.io.files import locked
+from jaxdmon.monitoring.cycles import find_period
 from jaxdmon.monitoring.words import words_in
 
 DATA = example()
@@ -139,10 +140,25 @@ def test_until_shows_that_a_network_fell_silent():
 
 def test_a_weekly_cycle_is_no_change_and_a_missing_day_is_one():
     events = weeks(EVENTS, 0, 12)
-    outcome = monitor(events[events.time.dt.day_of_year != 80], every="1d", baseline=42, period=7)
+    outcome = monitor(events[events.time.dt.day_of_year != 80], every="1d", baseline=42)
+    assert outcome.method.period == 7
     (change,) = outcome.facts
     assert (change["start"], change["ended"]) == ("2024-03-20", 80)
     assert change["weight"] == {"before": pytest.approx(180, rel=0.1), "after": 0}
+
+
+@pytest.mark.parametrize(
+    ("every", "pattern", "cycles", "period"),
+    [
+        ("1d", [100] * 7, 6, 1),
+        ("1d", [100] * 5 + [60] * 2, 2, 1),
+        ("6h", [10, 100, 100, 40], 30, 4),
+        ("6h", [10, 100, 100, 40] * 5 + [10] * 8, 4, 28),
+    ],
+)
+def test_a_cycle_is_found_where_the_baseline_shows_it(every, pattern, cycles, period):
+    weights = np.random.default_rng(0).poisson(pattern * cycles)
+    assert find_period(jaxdmon.Calibrated(), every, weights) == period
 
 
 def test_the_unit_of_weights_does_not_matter(whole):

@@ -28,7 +28,7 @@ def planted(name: str, seed: int) -> tuple[object, list[set[str]]]:
     return network, [set(map(str, group)) for group in groups]
 
 
-def power_law(edges: int = 1_050_000, nodes: int = 100_000) -> pd.DataFrame:
+def power_law(edges: int = 1_300_000, nodes: int = 100_000) -> pd.DataFrame:
     """Degrees with exponent 2.3 in 100 communities. Repeated pairs leave about a million edges."""
     rng = np.random.default_rng(0)
     pull = np.arange(1, nodes + 1) ** (-1 / 1.3)

@@ -25,10 +25,10 @@ def geometric_dmon(network, attributes, k: int, seed: int) -> np.ndarray:
     optimiser = torch.optim.Adam(parameters, LEARNING_RATE, weight_decay=WEIGHT_DECAY)
     for _ in range(EPOCHS):
         optimiser.zero_grad()
-        *_, spectral, _, cluster = pool(layer(values, edges).selu(), matrix)
+        *_, spectral, _, cluster = pool(torch.selu(layer(values, edges)), matrix)
         (spectral + cluster).backward()
         optimiser.step()
-    return pool.eval()(layer(values, edges).selu(), matrix)[0][0].argmax(1).numpy()
+    return pool.eval()(torch.selu(layer(values, edges)), matrix)[0][0].argmax(1).numpy()
 
 
 def _module(package: str, name: str) -> types.ModuleType:

@@ -4,7 +4,24 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
+from jaxdmon.checks import InputError
+from jaxdmon.lengths import parse_length
 from jaxdmon.options import DATE_ORDERS
+
+
+def file(text: str) -> str:
+    """Checked here, since the readers take most of a second to import."""
+    if not Path(text).expanduser().exists():
+        raise ArgumentTypeError(f"there is no file {text}")
+    return text
+
+
+def length(text: str) -> str:
+    try:
+        parse_length(text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error).replace("--every is", "give")) from None
+    return text
 
 
 def names(text: str) -> list[str]:
@@ -53,16 +70,26 @@ def add_reading(parser: ArgumentParser) -> None:
 
 def add_graph(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("graph", metavar="EDGES", help="source, target and perhaps weight; or events with times")
+    add(
+        "graph",
+        type=file,
+        metavar="EDGES",
+        help="source, target and perhaps weight; or events with times",
+    )
     add_out(parser)
-    add("--nodes", metavar="FILE", help="all nodes, with those that have no edge")
+    add("--nodes", type=file, metavar="FILE", help="all nodes, with those that have no edge")
     add("--seed", type=int, default=0, metavar="N", help="(0)")
     add_reading(parser)
 
 
 def add_attributes(parser: ArgumentParser, more: str = "") -> None:
     add = parser.add_argument_group("attributes").add_argument
-    add("--attributes", metavar="FILE", help="a table of numbers and categories by `node`" + more)
+    add(
+        "--attributes",
+        type=file,
+        metavar="FILE",
+        help="a table of numbers and categories by `node`" + more,
+    )
     add(
         "--attribute-columns", type=assignments, metavar="ROLE=COLUMN,...", help="its node and time"
     )

@@ -69,6 +69,9 @@ def main() -> int:
     except (InputError, OSError) as error:
         print(f"jaxdmon: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except MemoryError:
+        print("jaxdmon: out of memory: give a part of the data, or more memory", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("jaxdmon: stopped. The same command goes on from here.", file=sys.stderr)
         return 130

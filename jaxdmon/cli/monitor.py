@@ -5,10 +5,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from jaxdmon.checks import InputError
+from jaxdmon.checks import InputError, require
 from jaxdmon.cli import arguments
 from jaxdmon.cli.output import tell
-from jaxdmon.options import TEXT_MODEL
+from jaxdmon.options import STATE, TEXT_MODEL
 from jaxdmon.wording import snapshots
 
 NEW_ALARM = 3
@@ -17,22 +17,32 @@ NEW_ALARM = 3
 def add_options(parser: ArgumentParser) -> None:
     parser.epilog = "A later call with the same DIR adds new events, and needs no settings again."
     add = parser.add_argument
-    add("events", metavar="EVENTS", help="time, source, target and perhaps weight: text or Parquet")
-    add("--every", metavar="LENGTH", help="of a snapshot: 10min, 1d, 1w, 1mo, or a plain number")
+    add(
+        "events",
+        type=arguments.file,
+        metavar="EVENTS",
+        help="time, source, target and perhaps weight: text or Parquet",
+    )
+    add(
+        "--every",
+        type=arguments.length,
+        metavar="LENGTH",
+        help="of a snapshot: 10min, 1d, 1w, 1mo, or a plain number",
+    )
     add("--baseline", type=int, metavar="N", help="how many first snapshots are ordinary")
     arguments.add_out(parser)
     add("--exit-on-alarm", action="store_true", help=f"exit with {NEW_ALARM} on a new alarm")
     arguments.add_reading(parser)
     arguments.add_attributes(parser)
     add = parser.add_argument_group("posts").add_argument
-    add("--posts", metavar="FILE", help="a table of `time`, `node` and `text`")
+    add("--posts", type=arguments.file, metavar="FILE", help="a table of `time`, `node` and `text`")
     add("--post-columns", type=arguments.assignments, metavar="ROLE=COLUMN,...", help="if unusual")
     add("--text-model", metavar="NAME", help=f"a name or a folder ({TEXT_MODEL})")
     add = parser.add_argument_group("the detector").add_argument
     add("--method", choices=("calibrated", "paper"), help="(calibrated)")
     add("--false-alarm", type=float, metavar="P", help="its chance within the horizon (0.05)")
     add("--horizon", type=int, metavar="N", help="in snapshots (50)")
-    add("--period", type=int, metavar="N", help="snapshots in a cycle, such as 7 days (1)")
+    add("--period", type=int, metavar="N", help="snapshots in a cycle, such as 7 days (found)")
     add("--exclude", type=arguments.snapshots, metavar="3,16-17", help="odd baseline snapshots")
     add("--statistics", type=arguments.names, metavar="NAME,...", help="which to watch (all)")
     add("--communities", type=int, metavar="K", help="their number (chosen from 2 to 16)")
@@ -44,6 +54,8 @@ def _as_option(setting: re.Match) -> str:
 
 
 def run(out: Path, exit_on_alarm: bool, **options: Any) -> int:
+    for name in ("every", "baseline"):
+        require(options[name] is not None or (out / STATE).exists(), f"a first call needs --{name}")
     from jaxdmon.monitoring import monitor
 
     try:

@@ -1,5 +1,6 @@
 """`jaxdmon simulate`, a Hydra application."""
 
+import argparse
 import hashlib
 import os
 import re
@@ -16,6 +17,7 @@ from yaml import YAMLError
 
 from jaxdmon.checks import InputError, require, require_known
 from jaxdmon.cli.hydra_errors import explain
+from jaxdmon.cli.own_scenarios import load_scenarios
 from jaxdmon.cli.process import tune_process
 
 MOST_PRINTED_ROWS = 20
@@ -62,8 +64,7 @@ def _take_shared(jobs: Sequence[Job], key: str) -> Any:
     return first
 
 
-def _run(jobs: Sequence[Job], out: str | None) -> None:
-    tune_process()
+def _run(jobs: Sequence[Job], out: str | None, own: Mapping[str, Any]) -> None:
     from jaxdmon.report.tables import metric_table
     from jaxdmon.simulation.hardware import Compute
     from jaxdmon.simulation.settings import make_cell
@@ -74,9 +75,12 @@ def _run(jobs: Sequence[Job], out: str | None) -> None:
         _take_shared(jobs, key) for key in ("out", "compute", "cluster")
     )
     require_known(flatten({"compute": compute}), flatten({"compute": vars(Compute())}))
-    cells = [make_cell(flatten(job)) for job in jobs]
+    settings = [flatten(job) for job in jobs]
+    cells = [
+        make_cell(one | {"scenario": own.get(one["scenario"], one["scenario"])}) for one in settings
+    ]
     if out is None:
-        digest = hashlib.sha256(repr(cells).encode()).hexdigest()[:8]
+        digest = hashlib.sha256(repr([cell.flat() for cell in cells]).encode()).hexdigest()[:8]
         out = f"runs/{digest}" if configured is None else str(configured)
     if cluster:
         cluster = Cluster(cluster.pop("name", None), cluster.pop("jobs", None), cluster)
@@ -104,7 +108,12 @@ def _separate(arguments: Sequence[str]) -> tuple[list[str], str | None]:
 
 
 def simulate(arguments: Sequence[str]) -> None:
-    for_hydra, out = _separate(arguments)
+    tune_process()
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--scenarios", type=lambda text: Path(text).expanduser())
+    ours, others = parser.parse_known_args(arguments)
+    for_hydra, out = _separate(others)
+    own = load_scenarios(ours.scenarios) if ours.scenarios else {}
     jobs: list[Job] = []
 
     @hydra.main(str(config_folder("conf")), "config", version_base="1.3")
@@ -119,4 +128,4 @@ def simulate(arguments: Sequence[str]) -> None:
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise InputError(explain(error, config_folder("sweeps"))) from None
     if jobs:
-        _run(jobs, out)
+        _run(jobs, out, own)

@@ -39,9 +39,12 @@ def _pairs(model: Affiliations) -> float:
 
 
 @jax.jit
-def improve(model: Affiliations, edges: Edges, passes: int) -> Affiliations:
+def improve(model: Affiliations, edges: Edges, passes: int, reach: float = 1e9) -> Affiliations:
     """Multiply each strength by the ratio of the two parts of its gradient, which needs no step
-    size and keeps it positive. Edges pull it up, and all other nodes pull it down."""
+    size and keeps it positive. Edges pull it up, and all other nodes pull it down.
+
+    No strength exceeds `reach` times the typical one of its community.
+    """
 
     def one_pass(_: int, model: Affiliations) -> Affiliations:
         strengths, surprise = model.strengths, 1 / link_chances(model, edges)
@@ -52,8 +55,9 @@ def improve(model: Affiliations, edges: Edges, passes: int) -> Affiliations:
         )
         # Both ends of each edge have made the whole correction of a community's scale.
         moved *= jnp.sqrt(totals / jnp.maximum(moved.sum(0), 1e-30))
+        typical = (moved**2).sum(0) / jnp.maximum(moved.sum(0), 1e-30)
         # A strength of exactly 0 could never grow again.
-        moved = moved.clip(1e-3 * totals / len(strengths), STRONGEST)
+        moved = moved.clip(1e-3 * totals / len(strengths), jnp.minimum(reach * typical, STRONGEST))
         background = model.background * surprise.sum() / _pairs(model)
         return Affiliations(moved, jnp.maximum(background, 0.01 * len(surprise) / _pairs(model)))
 

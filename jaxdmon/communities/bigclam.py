@@ -15,6 +15,9 @@ from jaxdmon.graphs import Edges
 MOST_CHOSEN, HELD_OUT = 160, 0.2
 # Large graphs tell their communities apart sooner, and get fewer passes after each drop.
 FEWEST_PASSES, MOST_PASSES, EDGES_PER_DROP = 6, 20, 4_000_000
+# Until the last passes, members are held to about equal strength. Otherwise a community swallows
+# those nested in it as its strongest members, and hubs get communities of their own.
+SEARCH_REACH = 1.15
 
 
 class Fit(NamedTuple):
@@ -50,11 +53,13 @@ class _Search:
         links += 0.1 * links.mean() * self.rng.random(links.shape, np.float32)
         return Affiliations(links / np.sqrt(links.sum(0)), jnp.float32(0.1 * self.density))
 
-    def improved(self, model: Affiliations, edges: Edges, rounds: int) -> Affiliations:
+    def improved(
+        self, model: Affiliations, edges: Edges, rounds: int, reach: float = SEARCH_REACH
+    ) -> Affiliations:
         """In one of a few widths, since each is compiled."""
         k = model.strengths.shape[1]
         padded = model._replace(strengths=np.pad(model.strengths, ((0, 0), (0, -k % 32))))
-        return improve(padded, edges, rounds * self.passes)
+        return improve(padded, edges, rounds * self.passes, reach)
 
     def path(self, most: int, fewest: int) -> Iterator[tuple[int, Affiliations]]:
         """Fits with ever fewer communities, which are the first columns."""
@@ -119,7 +124,7 @@ def bigclam(matrix: csr_array, k: int | None = None, seed: int = 0) -> Fit:
         search, tried = _Search(senders, receivers, nodes, seed), {}
         for _, fitted in search.path(k + max(4, min(k // 2, 24)), k):
             model = fitted
-    strengths, background = search.improved(model, _edges(senders, receivers), 3)
+    strengths, background = search.improved(model, _edges(senders, receivers), 3, reach=1e9)
     return Fit(Affiliations(np.asarray(strengths)[:, :k], background), tried)
 
 

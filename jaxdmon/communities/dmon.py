@@ -15,6 +15,8 @@ from jaxdmon.keys import replication_key
 
 EPOCHS, HIDDEN, DROPOUT = 500, 32, 0.5
 LEARNING_RATE, WEIGHT_DECAY, COLLAPSE_WEIGHT = 0.003, 5e-4, 0.5
+# A large graph's gradient is less noisy, so it takes fewer and longer steps.
+FEWEST_EPOCHS, EDGE_VISITS = 150, 100_000_000
 # The rate and the decay suit rows of this length.
 ROW_LENGTH = 4.0
 DENSEST_SPARSE = 0.05
@@ -31,7 +33,7 @@ def _scaled(attributes: np.ndarray | csr_array) -> Array | SparseMatrix:
     entries = entries[:, np.unique(entries.indices)].tocoo()  # an empty column needs no weights
     values = entries.data / np.maximum(abs(entries).max(0).toarray(), 1e-30)[entries.col]
     values *= ROW_LENGTH * np.sqrt(rows / max((values**2).sum(), 1e-30))
-    ends = (jnp.asarray(end, jnp.int32) for end in (entries.row, rows + entries.col))
+    ends = (jnp.asarray(end, jnp.int32) for end in (entries.col, entries.row))
     edges = Edges(next(ends), next(ends), jnp.asarray(values), jnp.int32(0), jnp.int32(len(values)))
     return SparseMatrix(edges, entries.shape)
 
@@ -53,7 +55,7 @@ def _fit(k: int, epochs: int, key: Array, graph: Snapshot, attributes: Array | N
         training_key,
         jax.tree.map(lambda leaf: leaf[None], snapshot),
         epochs=epochs,
-        learning_rate=LEARNING_RATE,
+        learning_rate=LEARNING_RATE * EPOCHS / epochs,
         weight_decay=WEIGHT_DECAY,
         regulariser="collapse",
         regulariser_weight=COLLAPSE_WEIGHT,
@@ -66,11 +68,11 @@ def dmon(
     attributes: np.ndarray | csr_array | None,
     k: int,
     seed: int = 0,
-    epochs: int = EPOCHS,
 ) -> np.ndarray:
     """[nodes, k]: soft assignments. Without attributes it reads leading eigenvectors."""
     upper = triu(matrix)
     weights = upper.data / (1 + (upper.row == upper.col)) / upper.data.mean()
     graph = make_graph(upper.row, upper.col, np.zeros((matrix.shape[0], 0)), weights)
     inputs = None if attributes is None or not abs(attributes).sum() else _scaled(attributes)
+    epochs = int(np.clip(EDGE_VISITS // upper.nnz, FEWEST_EPOCHS, EPOCHS))
     return np.asarray(_fit(k, epochs, replication_key(seed, 0), graph, inputs))

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxdmon.dmon.losses import dmon_loss
 from jaxdmon.dmon.model import DMoN, Parameters
 from jaxdmon.graphs import Graph, Snapshot, as_snapshot
+from jaxdmon.graphs.sparse import SparseMatrix
 
 
 class Trained(NamedTuple):
@@ -48,9 +49,10 @@ def train(
     if not isinstance(series, Snapshot):
         series = lax.map(lambda graph: as_snapshot(graph).with_smoothed(), series)
     length = len(series.degree)
-    optimiser = optax.flatten(
-        optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(learning_rate))
-    )
+    optimiser = optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(learning_rate))
+    # One vector saves a few kernels, but copying a whole vocabulary's weights into it costs more.
+    if not isinstance(series.attributes, SparseMatrix):
+        optimiser = optax.flatten(optimiser)
 
     def at(time: Array | int) -> Snapshot:
         return jax.tree.map(lambda leaf: leaf[time], series)

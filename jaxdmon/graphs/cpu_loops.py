@@ -5,6 +5,7 @@ slices of a flat array, an update reads and writes the same slice, and the loop 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -65,14 +66,13 @@ def _by_block(edges: Edges, add_block: Callable[..., Array], total: Array) -> Ar
     return lax.while_loop(lambda state: state[0] < last, advance, (edges.start.min(), total))[1]
 
 
-@_one_kernel
-def product(edges: Edges, rows: Array) -> Array:
+def _spread(edges: Edges, rows: Array, ways: int) -> Array:
     width = edges.start.size
 
     def add_block(begin: Array, end: Array, present: Array, total: Array) -> Array:
         def add_edge(index: Array, total: Array) -> Array:
             sender, receiver, weight = _edge(edges, index)
-            for source, target in ((sender, receiver), (receiver, sender)):
+            for source, target in ((sender, receiver), (receiver, sender))[:ways]:
                 row = _slice(total, target, width) + weight * present * _slice(rows, source, width)
                 total = lax.dynamic_update_slice(
                     total, row, (target,), allow_negative_indices=False
@@ -82,6 +82,9 @@ def product(edges: Edges, rows: Array) -> Array:
         return lax.fori_loop(begin, end, add_edge, total)
 
     return _by_block(edges, add_block, jnp.zeros_like(rows))
+
+
+product, one_way_product = (_one_kernel(partial(_spread, ways=ways)) for ways in (2, 1))
 
 
 @_one_kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
@@ -23,9 +24,11 @@ def _add_rows(total: Array, nodes: Array, rows: Array) -> Array:
     return total.at[nodes].add(rows, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _scatter_product(edges: Edges, values: Array) -> Array:
+def _scatter_product(edges: Edges, values: Array, ways: int = 2) -> Array:
     total = jnp.zeros_like(values)
-    for source, target in ((edges.senders, edges.receivers), (edges.receivers, edges.senders)):
+    for source, target in ((edges.senders, edges.receivers), (edges.receivers, edges.senders))[
+        :ways
+    ]:
         total = _add_rows(total, target, edges.weigh(lookup(values, source)))
     return total
 
@@ -60,6 +63,7 @@ def _for_this_device(loop: Kernel, parallel: Kernel) -> Kernel:
 
 
 _product = _for_this_device(cpu_loops.product, _scatter_product)
+_one_way = _for_this_device(cpu_loops.one_way_product, partial(_scatter_product, ways=1))
 _agreement = _for_this_device(cpu_loops.agreement, _gather_agreement)
 
 
@@ -113,17 +117,29 @@ def quadratic(edges: Edges, values: Array) -> Array:
     return 2 * _agreement(edges, values)
 
 
+def _sent_backward(edges: Edges, upstream: Array) -> tuple[None, Array]:
+    return None, _one_way(
+        edges._replace(senders=edges.receivers, receivers=edges.senders), upstream
+    )
+
+
+@_with_gradient(lambda edges, values: (_one_way(edges, values), edges), _sent_backward)
+def _sent(edges: Edges, values: Array) -> Array:
+    """What each receiver gets from its senders."""
+    return _one_way(edges, values)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SparseMatrix:
-    """Attributes that are mostly zero, as a graph that links each row to its columns."""
+    """Attributes that are mostly zero."""
 
-    entries: Edges  # column c is node rows + c
+    entries: Edges  # from its column to its row
     shape: tuple[int, int] = field(metadata={"static": True})
 
     def __matmul__(self, dense: Array) -> Array:
         rows = self.shape[0]
-        return product(self.entries, jnp.pad(dense, ((rows, 0), (0, 0))))[:rows]
+        return _sent(self.entries, jnp.pad(dense, ((0, max(rows - len(dense), 0)), (0, 0))))[:rows]
 
 
 def degrees(edges: Edges, nodes: int) -> Array:

@@ -22,7 +22,8 @@ from jaxdmon.io.networks import (
 )
 from jaxdmon.io.records import read_attributes, read_events, read_nodes
 from jaxdmon.io.times import Clock
-from jaxdmon.io.windows import Windows, is_plain
+from jaxdmon.io.windows import Windows
+from jaxdmon.lengths import is_plain
 from jaxdmon.options import Inputs
 from jaxdmon.wording import counted, quoted
 

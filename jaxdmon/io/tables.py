@@ -233,6 +233,8 @@ def open_table(source: Any, role: str, known: Sequence[str]) -> Iterator[Table]:
                     yield _from_file(database, Path(source).expanduser(), known, Path(folder))
                 else:
                     yield _from_frame(database, source)
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
         except (
             InputError,
             duckdb.Error,

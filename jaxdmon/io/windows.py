@@ -4,7 +4,6 @@ import math
 import re
 import zoneinfo
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,32 +11,10 @@ import pandas as pd
 
 from jaxdmon.checks import InputError, require, settle
 from jaxdmon.io.times import FIRST_UNIX_TIME, LATEST
+from jaxdmon.lengths import DAY, MONTHS, SECONDS, is_plain, parse_length
 from jaxdmon.wording import quoted
 
 MOST_SNAPSHOTS = 100_000
-_DAY = 86_400
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
-_MONTHS = {"mo": 1, "y": 12}
-_SPELLINGS = {"sec": "s", "second": "s", "minute": "min", "hr": "h", "hour": "h", "day": "d"}
-_SPELLINGS |= {"wk": "w", "week": "w", "month": "mo", "yr": "y", "year": "y"}
-
-
-def is_plain(moment: object) -> bool:
-    return bool(re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", str(moment).strip()))
-
-
-def _parse(every: object) -> tuple[Decimal, str]:
-    match = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d\d?)?)? *([a-z]*?)s??", str(every).strip().lower())
-    count, unit = (Decimal(match[1] or 1), match[2]) if match and match[0] else (Decimal(0), "")
-    unit = "s" if match and not unit and match[0].endswith("s") else _SPELLINGS.get(unit, unit)
-    require(
-        0 < count < 1e18 and (not unit or (unit in _SECONDS | _MONTHS and count % 1 == 0)),
-        f"--every is a number, or a whole one with a unit such as 30s, 10min, 6h, 1d, 1w, 1mo or "
-        f"1y, not {quoted(str(every))}",
-    )
-    seconds = count * _SECONDS.get(unit, 0) + count * _MONTHS.get(unit, 0) * 31 * _DAY
-    require(seconds <= 3.3e9, "--every may be at most 100 years")
-    return count, unit
 
 
 @dataclass(frozen=True)
@@ -46,7 +23,7 @@ class Windows:
     timezone: str = "UTC"
 
     def __post_init__(self) -> None:
-        count, unit = _parse(self.every)
+        count, unit = parse_length(self.every)
         settle(self, every=f"{count.normalize():f}{unit}")
         if self.timezone != "UTC":
             zones = {name.casefold(): name for name in zoneinfo.available_timezones()}
@@ -58,7 +35,7 @@ class Windows:
 
     @property
     def dated(self) -> bool:
-        return bool(_parse(self.every)[1])
+        return bool(parse_length(self.every)[1])
 
     def moment(self, option: str, value: Any) -> float:
         """A time that the user typed."""
@@ -87,8 +64,8 @@ class Windows:
 
     def boundaries(self, first: float, last: float) -> np.ndarray:
         """From the start of the window that holds `first` to the end of that which holds `last`."""
-        count, unit = _parse(self.every)
-        length = float(count) * (_SECONDS.get(unit) or _MONTHS.get(unit, 0) * 28 * _DAY or 1)
+        count, unit = parse_length(self.every)
+        length = float(count) * (SECONDS.get(unit) or MONTHS.get(unit, 0) * 28 * DAY or 1)
         if (needed := (last - first) / length) > MOST_SNAPSHOTS:
             span = " to ".join(self.labels([first, last], exact=True))
             raise InputError(
@@ -105,11 +82,11 @@ class Windows:
 
     def _by_the_clock(self, first: float, steps: np.ndarray, count: int, unit: str) -> np.ndarray:
         start = self._local(first)[0]
-        if unit in _MONTHS:
-            months = count * _MONTHS[unit]
+        if unit in MONTHS:
+            months = count * MONTHS[unit]
             local = ((start.year * 12 + start.month - 1) // months + steps) * months - 1970 * 12
             return self._instants(pd.DatetimeIndex(local.astype("M8[M]").astype("M8[s]")))
-        length = count * _SECONDS[unit]
+        length = count * SECONDS[unit]
         origin = start.normalize() - pd.Timedelta(days=start.weekday() * (unit == "w"))
         slack = np.arange(1, 7200 // length + 2)  # for the hour that clocks skip or repeat
         steps = np.concatenate([steps[0] - slack[::-1], steps, steps[-1] + slack])
@@ -119,14 +96,14 @@ class Windows:
 
     def labels(self, times: Any, exact: bool = False, dated: bool = True) -> list[str]:
         """Local ISO times, as fine as the windows. Times that are not `dated` stay numbers."""
-        count, unit = _parse(self.every)
+        count, unit = parse_length(self.every)
         if not (unit and dated):
             return [f"{time:.15g}" for time in times]
-        by_day = unit in _MONTHS or count * _SECONDS[unit] % _DAY == 0
+        by_day = unit in MONTHS or count * SECONDS[unit] % DAY == 0
         form = "%Y-%m-%d" if by_day and not exact else "%Y-%m-%d %H:%M:%S"
         return list(self._local(times).strftime(form))
 
 
 def counts_from_zero(first: float, last: float) -> bool:
     """Whether times are seconds since a recording began, and so have no dates worth showing."""
-    return 0 <= first < 30 * _DAY and last < FIRST_UNIX_TIME
+    return 0 <= first < 30 * DAY and last < FIRST_UNIX_TIME

@@ -18,13 +18,13 @@ from jaxdmon.io.feed import Feed, Span
 from jaxdmon.io.files import as_text, locked, remove_leftovers, require_free, write_whole
 from jaxdmon.io.networks import Network
 from jaxdmon.io.windows import MOST_SNAPSHOTS, Windows
+from jaxdmon.monitoring.cycles import find_period
 from jaxdmon.monitoring.history import describe
 from jaxdmon.monitoring.outcome import FILES, Outcome
 from jaxdmon.monitoring.stream import CLASSES, Monitor
-from jaxdmon.options import TEXT_MODEL, Inputs, Settings
+from jaxdmon.options import STATE, TEXT_MODEL, Inputs, Settings
 from jaxdmon.wording import counted, quoted
 
-STATE = Path("state/monitor.zip")
 _OF_CALIBRATED = ("false_alarm", "horizon", "period", "statistics")
 _DEFAULTS = {"timezone": "UTC", "binary": False, "text_model": TEXT_MODEL, "method": "calibrated"}
 _DEFAULTS |= {"since": None, "exclude": (), "communities": None, "seed": 0}
@@ -42,7 +42,7 @@ def _split(options: Mapping[str, Any]) -> tuple[Inputs, dict[str, Any]]:
 
 
 def _method(settings: Mapping[str, Any]) -> Method:
-    own = {name: settings[name] for name in _OF_CALIBRATED if name in settings}
+    own = {name: settings[name] for name in _OF_CALIBRATED if settings.get(name) is not None}
     if one_of("--method", settings["method"], ("calibrated", "paper")) == "calibrated":
         return Calibrated(**own, k=settings["communities"])
     require(not own, f"--{next(iter(own), '').replace('_', '-')} is not for --method paper")
@@ -58,6 +58,7 @@ def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
     return settings | {
         **dataclasses.asdict(windows),
         **{name: getattr(method, name) for name in _OF_CALIBRATED if hasattr(method, name)},
+        "period": given.get("period"),
         "since": None if since is None else windows.moment("--since", since),
         "binary": flag("--binary", settings["binary"]),
         "text_model": str(settings["text_model"]),
@@ -84,8 +85,8 @@ def _check_same(stored: dict[str, Any], given: dict[str, Any], folder: Path) -> 
         )
 
 
-def _fit(feed: Feed, span: Span, settings: Mapping[str, Any], progress: bool) -> Monitor:
-    length, method, exclude = settings["baseline"], _method(settings), settings["exclude"]
+def _fit(feed: Feed, span: Span, settings: dict[str, Any], progress: bool) -> Monitor:
+    length, method, exclude = settings["baseline"], _method(settings), tuple(settings["exclude"])
     if span.whole < length:
         cure = "give a shorter --baseline or --every, or more data"
         if len(span.starts) == length:
@@ -99,8 +100,9 @@ def _fit(feed: Feed, span: Span, settings: Mapping[str, Any], progress: bool) ->
             f"{span.starts[0]}, too few for a baseline of {length}: {cure}"
         )
     if span.first_is_partial and isinstance(method, Calibrated):
+        exclude = (0, *exclude)
         try:
-            dataclasses.replace(method, exclude=(0, *exclude)).roles(length)
+            dataclasses.replace(method, exclude=exclude).roles(length)
         except InputError as error:
             raise InputError(f"{error}, beside snapshot 0, which the data covers in part") from None
     networks = list(feed.take(span, length, progress))
@@ -108,6 +110,10 @@ def _fit(feed: Feed, span: Span, settings: Mapping[str, Any], progress: bool) ->
         "posts" not in feed.ledgers or any(one.posts and one.posts.texts for one in networks),
         "no post lies in the baseline: write the posts' times as those of the events",
     )
+    if isinstance(method, Calibrated) and settings["period"] is None:
+        method = dataclasses.replace(method, exclude=exclude)
+        period = find_period(method, settings["every"], [one.weights.sum() for one in networks])
+        method, settings["period"] = dataclasses.replace(method, period=period), period
     return Monitor(networks, method, exclude=exclude, seed=settings["seed"])
 
 
@@ -137,6 +143,8 @@ def _advance(state: dict[str, Any], inputs: Inputs, progress: bool) -> tuple[Out
 
 def _remarks(feed: Feed, watcher: Monitor) -> list[str]:
     remarks = []
+    if (period := getattr(watcher.method, "period", 1)) > 1:
+        remarks.append(f"Each snapshot is compared with its place in a cycle of {period}.")
     if feed.late:
         remarks.append(f"In all, {counted(feed.late, 'late row')} had no part in the results.")
     used = {name for name, _ in watcher.features.named}

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-import psutil
 from jax.sharding import Mesh
 
 from jaxdmon.checks import one_of, require, settle, whole
 from jaxdmon.detection import Paper
 from jaxdmon.detection.models import MOST_CHOSEN_COMMUNITIES
+from jaxdmon.memory import usable_bytes
 from jaxdmon.simulation.scenarios import Structural
 from jaxdmon.simulation.sharing import Group
 from jaxdmon.simulation.stages import CELLS_PER_PASS
@@ -92,7 +92,7 @@ def _device_bytes() -> float:
     statistics = jax.local_devices()[0].memory_stats()
     if statistics and "bytes_limit" in statistics:
         return statistics["bytes_limit"]
-    return psutil.virtual_memory().total / jax.local_device_count()
+    return usable_bytes() / jax.local_device_count()
 
 
 def lay_out(group: Group, compute: Compute, replications: int) -> Layout:
@@ -103,7 +103,7 @@ def lay_out(group: Group, compute: Compute, replications: int) -> Layout:
     on_cpu = jax.default_backend() == "cpu"
     batched = compute.mode == "batches" or (compute.mode == "auto" and not on_cpu)
     needed = replication_bytes(group, batched)
-    memory = _device_bytes() if batched or not on_cpu else psutil.virtual_memory().total
+    memory = _device_bytes() if batched or not on_cpu else usable_bytes()
     require(
         needed <= memory,
         f"one replication needs about {needed / 1e9:,.0f} GB and there are {memory / 1e9:,.0f} GB: "

@@ -33,6 +33,11 @@ GROUPS: dict[str, tuple[Any, tuple[Any, ...]]] = {
 }
 
 
+def name_of(kind: type) -> str:
+    """A subclass without a name of its own must not pass for its parent."""
+    return vars(kind).get("name", kind.__name__)
+
+
 @dataclass(frozen=True)
 class Cell:
     method: Method = field(default_factory=Calibrated)
@@ -68,13 +73,12 @@ class Cell:
             if value is None:
                 continue
             if key in GROUPS:
-                # A subclass without a name of its own must not pass for its parent.
-                flat[key] = vars(type(value)).get("name", type(value).__name__)
+                flat[key] = name_of(type(value))
             if dataclasses.is_dataclass(value):
                 flat |= {f"{key}.{name}": item for name, item in vars(value).items()}
             else:
                 flat[key] = value
-        return flat
+        return flat | ({"scenario_source": source} if (source := self.scenario.source) else {})
 
 
 def make_cell(settings: Mapping[str, Any]) -> Cell:

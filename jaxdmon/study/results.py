@@ -38,7 +38,9 @@ def swept_keys(cells: Sequence[Settings]) -> list[str]:
         for key, value in cell.items():
             values[key, cell.get(key.rpartition(".")[0])].add(repr(value))
     varying = (key for (key, _), seen in values.items() if len(seen) > 1)
-    return [key for key in dict.fromkeys(varying) if key not in _FIRST_COLUMNS]
+    return [
+        key for key in dict.fromkeys(varying) if key not in (*_FIRST_COLUMNS, "scenario_source")
+    ]
 
 
 def _lambda(cell: Settings, name: str) -> float | None:
