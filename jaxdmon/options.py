@@ -5,12 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxdmon.checks import one_of
+from jaxdmon.checks import one_of, whole
 
 TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 STATE = Path("state/monitor.zip")
 COMMUNITY_METHODS = ("louvain", "dmon", "bigclam")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+_STUDY_COUNTS = {
+    "baseline": (2, 100_000),
+    "monitored": (1, 100_000),
+    "replications": (1, 1_000_000),
+    "seed": (0, 2**32 - 1),
+}
+
+
+def study_counts(settings: Mapping[str, Any]) -> dict[str, int]:
+    return {name: whole(name, settings.get(name), *span) for name, span in _STUDY_COUNTS.items()}
 
 
 @dataclass(frozen=True)

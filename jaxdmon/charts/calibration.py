@@ -13,7 +13,7 @@ from jaxdmon.graphs.precision import precisely
 RUNS = 8192
 # Scores are normalised, so one vector stands for all. Real ones have uneven variances.
 VECTOR_DEVIATIONS = np.arange(1, 21, dtype=np.float32) ** -0.1
-LONGEST_SIMULATED_BASELINE, LONGEST_SIMULATED_HORIZON = 100, 100
+LONGEST_SIMULATED_BASELINE, LONGEST_SIMULATED_HORIZON, LONGEST_SIMULATED_PERIOD = 100, 100, 32
 LIMITS = np.linspace(0, 9, 451)
 
 
@@ -47,6 +47,8 @@ def _hazard(highest: np.ndarray) -> np.ndarray:
 def false_alarm_hazards(length: int, period: int, horizon: int) -> np.ndarray:
     """[scalar and vector, limits], by running the chart on noise with a baseline of this length."""
     length = min(length, max(LONGEST_SIMULATED_BASELINE, 4 * period))
+    if period > LONGEST_SIMULATED_PERIOD:  # what matters is how many cycles the baseline has
+        length, period = length * LONGEST_SIMULATED_PERIOD // period, LONGEST_SIMULATED_PERIOD
     steps, rng, hazards = min(horizon, LONGEST_SIMULATED_HORIZON), np.random.default_rng(0), []
     for deviations in (VECTOR_DEVIATIONS[:1], VECTOR_DEVIATIONS):
         noise = (

@@ -19,6 +19,7 @@ from jaxdmon.checks import InputError, require, require_known
 from jaxdmon.cli.hydra_errors import explain
 from jaxdmon.cli.own_scenarios import load_scenarios
 from jaxdmon.cli.process import tune_process
+from jaxdmon.options import study_counts
 
 MOST_PRINTED_ROWS = 20
 _FLAGS_WITH_VALUES = {
@@ -127,5 +128,7 @@ def simulate(arguments: Sequence[str]) -> None:
         collect()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise InputError(explain(error, config_folder("sweeps"))) from None
+    for job in jobs:
+        study_counts(job)  # before JAX is imported
     if jobs:
         _run(jobs, out, own)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -128,12 +129,12 @@ class Detector:
         ids = lasting_ids(graphs[: len(graphs) // 2], graphs[len(graphs) // 2 :])
         if ids is not None and self._attributes <= FEW_ATTRIBUTES:
             method = method.suited_to(len(ids), [len(graph.senders) for graph in graphs])
-        intake, model = _fit_model(method, graphs, self._seed)
-        seen = [jax.device_get(_observe(model, intake.prepare(graph))) for graph in graphs]
+        with ThreadPoolExecutor(1) as beside:  # both mostly compile, which takes one core
+            hazards = beside.submit(method.hazards, len(graphs))
+            intake, model = _fit_model(method, graphs, self._seed)
+            seen = [jax.device_get(_observe(model, intake.prepare(graph))) for graph in graphs]
         summaries = jax.tree.map(lambda *leaves: np.stack(leaves), *(one[1] for one in seen))
-        limits, memory = jax.device_get(
-            _calibrate(method, model, summaries, method.hazards(len(graphs)))
-        )
+        limits, memory = jax.device_get(_calibrate(method, model, summaries, hazards.result()))
         charts = limits.baseline
         require(charts.freedom.any(), "too few baseline snapshots have edges to set any limit")
         self.model, self._intake, self._limits, self._memory = model, intake, limits, memory

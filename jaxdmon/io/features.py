@@ -30,7 +30,7 @@ def _levels(tables: Sequence[pd.DataFrame], name: str) -> list[str]:
 
 def _numbers(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     chosen = table.reindex(columns=names)
-    for name in chosen.select_dtypes(exclude=["number", "bool"]):
+    for name in (name for name, kind in chosen.dtypes.items() if kind.kind not in "biuf"):
         require(chosen[name].isna().all(), f"attribute {quoted(name)} held numbers, and now text")
     return chosen.to_numpy(np.float32, na_value=np.nan)
 

@@ -90,6 +90,7 @@ _TELLERS = {
 def sentences(facts: Facts) -> list[str]:
     tellers = dict.fromkeys(teller for name in facts["statistics"] for teller in _TELLERS[name])
     told = [sentence for teller in tellers for sentence in teller(facts)]
+    told = told or [*_structure(facts)][:1]  # what a faint alarm came with
     return told or [
         f"The chart of {listing(facts['statistics'])} left its limits by a small shift."
     ]

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jaxdmon.charts import CUSUM, EWMA, Chart, Shewhart
-from jaxdmon.checks import one_of, require, require_known, settle, whole
+from jaxdmon.checks import one_of, require, require_known, settle
 from jaxdmon.detection import Calibrated, Method, Paper
+from jaxdmon.options import study_counts
 from jaxdmon.simulation.network import Network
 from jaxdmon.simulation.scenarios import (
     AttributeDrift,
@@ -50,13 +51,7 @@ class Cell:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        settle(
-            self,
-            baseline=whole("baseline", self.baseline, 2, 100_000),
-            monitored=whole("monitored", self.monitored, 1, 100_000),
-            replications=whole("replications", self.replications, 1, 1_000_000),
-            seed=whole("seed", self.seed, 0, 2**32 - 1),
-        )
+        settle(self, **study_counts(vars(self)))
         self.scenario.check(self.graph)
         self.method.check(self.baseline, self.graph.attributes)
         if isinstance(self.method, Paper):
