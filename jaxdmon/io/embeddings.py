@@ -2,8 +2,8 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -50,10 +50,19 @@ def _cache_file(name: str) -> Path | str:
     return folder / f"{_digest(identity).hex()}.sqlite" if folder else ":memory:"
 
 
+@contextmanager
+def _opened(file: Path | str) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(file, timeout=600)) as cache:
+            yield cache
+    except sqlite3.Error as error:
+        raise OSError(f"the cache {file}, which may be deleted: {error}") from None
+
+
 def embed(texts: Sequence[str], name: str, progress: bool = True) -> np.ndarray:
     """[texts, dimensions] of unit length. The cache holds digests of the texts, never the texts."""
     keys = {text: _digest(text) for text in texts}
-    with closing(sqlite3.connect(_cache_file(name), timeout=600)) as cache:
+    with _opened(_cache_file(name)) as cache:
         cache.execute("create table if not exists vectors (key blob primary key, vector blob)")
 
         def stored(text: str) -> tuple[bytes] | None:

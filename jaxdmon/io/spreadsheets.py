@@ -1,5 +1,6 @@
 """Large tables as CSV files, in which a spreadsheet finds no formula."""
 
+import os
 import re
 from contextlib import closing
 from pathlib import Path
@@ -28,4 +29,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
             rows = database.from_df(table.assign(**safe))
             rows.write_csv(str(unfinished.resolve()), use_tmp_file=False)
         except duckdb.IOException as error:
-            raise OSError(f"cannot write {path}: {str(error).rpartition(': ')[2]}") from None
+            code = re.search(r'"errno":"(\d+)"', str(error))
+            reason = os.strerror(int(code[1])) if code else str(error).splitlines()[0]
+            raise OSError(f"cannot write {path}: {reason}") from None
