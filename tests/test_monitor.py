@@ -117,6 +117,13 @@ def test_late_events_are_reported_once_and_change_nothing(tmp_path):
     assert third.chart.equals(first.chart)
 
 
+def test_an_export_that_lost_an_attribute_is_refused(tmp_path):
+    timed = ATTRIBUTES.assign(time=at(0))
+    monitor(weeks(EVENTS, 0, 22), attributes=timed, out=tmp_path, **WEEKLY)
+    with pytest.raises(InputError, match="differ from earlier ones in the columns 'years'"):
+        monitor(EVENTS, attributes=timed.drop(columns="years").assign(time=at(23)), out=tmp_path)
+
+
 def test_later_calls_inherit_the_names_of_columns(tmp_path):
     events = EVENTS.rename(columns={"source": "who"}).assign(size=3)
     monitor(weeks(events, 0, 22), source="who", weight="size", out=tmp_path, **WEEKLY)

@@ -40,12 +40,13 @@ def _scaled(attributes: np.ndarray | csr_array) -> Array | SparseMatrix:
 
 @jax.jit(static_argnums=(0, 1))
 @precisely
-def _fit(k: int, epochs: int, key: Array, graph: Snapshot, attributes: Array | None) -> Array:
+def _fit(k: int, epochs: int, key: Array, graph: Snapshot, attributes: Array) -> Array:
     snapshot, (spectrum_key, training_key) = as_snapshot(graph), jax.random.split(key)
-    if attributes is None:
+    if not isinstance(attributes, SparseMatrix) and attributes.shape[1] < k:
         nodes = len(snapshot.degree)
         start = jax.random.normal(spectrum_key, (nodes, min(nodes, max(k, 8))))
-        attributes = ROW_LENGTH * unit_rows(leading_vectors(start, snapshot))
+        places = ROW_LENGTH * unit_rows(leading_vectors(start, snapshot))
+        attributes = jnp.hstack([attributes, places])
     snapshot = snapshot._replace(attributes=attributes)
     if not isinstance(attributes, SparseMatrix):
         snapshot = snapshot.with_smoothed()
@@ -69,10 +70,10 @@ def dmon(
     k: int,
     seed: int = 0,
 ) -> np.ndarray:
-    """[nodes, k]: soft assignments. Without attributes it reads leading eigenvectors."""
+    """[nodes, k]: soft assignments. Fewer than k attributes are joined by eigenvectors."""
     upper = triu(matrix)
     weights = upper.data / (1 + (upper.row == upper.col)) / upper.data.mean()
     graph = make_graph(upper.row, upper.col, np.zeros((matrix.shape[0], 0)), weights)
-    inputs = None if attributes is None or not abs(attributes).sum() else _scaled(attributes)
+    inputs = graph.nodes if attributes is None or not abs(attributes).sum() else _scaled(attributes)
     epochs = int(np.clip(EDGE_VISITS // upper.nnz, FEWEST_EPOCHS, EPOCHS))
     return np.asarray(_fit(k, epochs, replication_key(seed, 0), graph, inputs))

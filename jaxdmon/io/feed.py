@@ -86,15 +86,19 @@ class Feed:
                 clock,
                 [*inputs.categories, *words],
             )
+            if known is not None:
+                differing = known.columns.symmetric_difference(
+                    by_node(read["attributes"].rows[:0]).columns
+                )
+                names = listing(map(quoted, differing))
+                require(
+                    differing.empty,
+                    f"the attributes differ from earlier ones in the columns {names}",
+                )
         return read
 
     def _remember(self, table: pd.DataFrame) -> None:
         if self.attributes is not None:
-            differing = self.attributes.columns.symmetric_difference(table.columns)
-            names = listing(map(quoted, differing))
-            require(
-                differing.empty, f"the attributes differ from earlier ones in the columns {names}"
-            )
             table = pd.concat([table, self.attributes[~self.attributes.index.isin(table.index)]])
         self.attributes = table
 

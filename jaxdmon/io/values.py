@@ -53,7 +53,7 @@ def read_ids(table: Table, columns: Sequence[str]) -> list[pd.Categorical]:
     )
     spelled = table.value("select enum_range(null::id)") or []
     ids = pd.Categorical([name or None for name in tidy_ids(spelled)])
-    places = np.append(ids.codes, -1)
+    places = np.pad(ids.codes, (0, 1), constant_values=-1)
     codes = ", ".join(f"coalesce(enum_code({name}::id)::int, -1) as {name}" for name in columns)
     found = table.sql(f"select {codes} from kept").fetchnumpy()
     return [pd.Categorical.from_codes(places[found[name]], dtype=ids.dtype) for name in columns]

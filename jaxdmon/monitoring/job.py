@@ -54,14 +54,14 @@ def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {**_DEFAULTS, **given}
     require("every" in given, "give --every, the length of a snapshot, such as 1w")
     windows, method = Windows(settings["every"], settings["timezone"]), _method(settings)
-    since = settings["since"]
+    since, folder = settings["since"], Path(settings["text_model"]).expanduser()
     return settings | {
         **dataclasses.asdict(windows),
         **{name: getattr(method, name) for name in _OF_CALIBRATED if hasattr(method, name)},
         "period": given.get("period"),
         "since": None if since is None else windows.moment("--since", since),
         "binary": flag("--binary", settings["binary"]),
-        "text_model": str(settings["text_model"]),
+        "text_model": str(folder.resolve() if folder.is_dir() else settings["text_model"]),
         "exclude": sorted(
             {whole("--exclude", at, 0) for at in listed("--exclude", settings["exclude"])}
         ),
