@@ -142,6 +142,7 @@ def test_bigclam_ends_where_the_likelihood_over_all_pairs_is_flat():
     start = affiliations.Affiliations(np.random.default_rng(0).uniform(0.1, 0.5, (60, 2)), 0.05)
     fitted = affiliations.improve(start, edges, 500)
     assert likelihood(*fitted) > likelihood(*start)
+    assert np.isclose(affiliations.log_likelihood(fitted, edges), likelihood(*fitted), rtol=1e-4)
     slope = jax.grad(likelihood)(*fitted)
     assert np.abs(slope[fitted.strengths > 0.02]).max() < 0.05
     assert slope.max() < 0.05

@@ -148,6 +148,7 @@ def test_dates_that_read_two_ways_take_an_order(file):
         ("1 2 1082040961\n" * 3 + "1 2\n", "'1 2' does not have 3 columns"),
         ('{"time": 1, "source": 1, "target": 2}\n{"time": 2, "sou', "Malformed JSON"),
         (CLEAN.encode("latin-1"), "not UTF-8"),
+        pytest.param((CLEAN + 9000 * CLEAN[26:]).encode() + b"1,\xe9,b,1", "not utf-8", id="late"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (b"PK\3\4...", "spreadsheet"),
         ("", "empty"),

@@ -39,6 +39,15 @@ def _pairs(model: Affiliations) -> float:
 
 
 @jax.jit
+def log_likelihood(model: Affiliations, edges: Edges) -> Array:
+    """The sum over non-edges is that over all pairs, from column sums, less that over edges."""
+    rates, strengths = _rates(model, edges), model.strengths
+    everywhere = ((strengths.sum(0) ** 2).sum() - (strengths**2).sum()) / 2
+    everywhere += model.background * _pairs(model)
+    return (jnp.log(-jnp.expm1(-rates)) + rates).sum() - everywhere
+
+
+@jax.jit
 def improve(model: Affiliations, edges: Edges, passes: int, reach: float = 1e9) -> Affiliations:
     """Multiply each strength by the ratio of the two parts of its gradient, which needs no step
     size and keeps it positive. Edges pull it up, and all other nodes pull it down.

@@ -1,5 +1,6 @@
 """Fitting BigCLAM: start with too many communities, and drop those that the others can replace."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,14 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.sparse import csr_array
 
-from jaxdmon.communities.affiliations import Affiliations, improve, link_chances
+from jaxdmon.communities.affiliations import Affiliations, improve, link_chances, log_likelihood
 from jaxdmon.communities.louvain import one_try
 from jaxdmon.communities.partitions import adjacency, by_size, members, simple_edges
 from jaxdmon.graphs import Edges
 
 MOST_CHOSEN, HELD_OUT = 160, 0.2
 # Large graphs tell their communities apart sooner, and get fewer passes after each drop.
-FEWEST_PASSES, MOST_PASSES, EDGES_PER_DROP = 6, 20, 4_000_000
+FEWEST_PASSES, MOST_PASSES, EDGES_PER_DROP = 8, 20, 4_000_000
+MOST_TRIES, EDGES_FOR_ALL_TRIES = 4, 100_000
 # Until the last passes, members are held to about equal strength. Otherwise a community swallows
 # those nested in it as its strongest members, and hubs get communities of their own.
 SEARCH_REACH = 1.15
@@ -36,6 +38,8 @@ class _Search:
         self.edges, self.rng = _edges(senders, receivers), np.random.default_rng(seed)
         self.passes = int(np.clip(EDGES_PER_DROP // len(senders), FEWEST_PASSES, MOST_PASSES))
         self.density = self.matrix.nnz / nodes / (nodes - 1)
+
+    def restart(self) -> None:
         self.resolution = 0.5
         self.refine()
 
@@ -92,8 +96,14 @@ def _without_weakest(strengths: np.ndarray, count: int) -> np.ndarray:
     return np.sqrt(squares[:, kept])
 
 
+def _fit(search: _Search, k: int) -> Affiliations:
+    search.restart()
+    return deque(search.path(k + max(4, min(k // 2, 24)), k), 1)[0][1]
+
+
 def _choose(search: _Search, held: Edges) -> tuple[int, Affiliations, dict[int, float]]:
     """The fewest communities that predict the held-out edges about as well as any."""
+    search.restart()
     most = min(2 * search.found + 4, search.found + 24, MOST_CHOSEN)
     while True:
         tried, best, worse = {}, None, 0
@@ -122,8 +132,10 @@ def bigclam(matrix: csr_array, k: int | None = None, seed: int = 0) -> Fit:
         k, model, tried = _choose(search, _edges(senders[held], receivers[held]))
     else:
         search, tried = _Search(senders, receivers, nodes, seed), {}
-        for _, fitted in search.path(k + max(4, min(k // 2, 24)), k):
-            model = fitted
+        # Small graphs have local optima, and time for a few tries.
+        count = np.clip(EDGES_FOR_ALL_TRIES // len(senders), 1, MOST_TRIES)
+        tries = (_fit(search, k) for _ in range(count))
+        model = max(tries, key=lambda one: log_likelihood(one, search.edges).item())
     strengths, background = search.improved(model, _edges(senders, receivers), 3, reach=1e9)
     return Fit(Affiliations(np.asarray(strengths)[:, :k], background), tried)
 

@@ -104,5 +104,7 @@ def read(summary: Summary, encoder: Encoder, used: Array) -> Reading:
 def less_overall(reading: Reading, wanted: Array) -> Reading:
     """If `wanted`, with the mean attributes of all nodes taken from those of each community."""
     overall = channels(0).index(Channel("attributes"))
-    values = reading.values.at[overall + 1 :].add(-(wanted * reading.values[overall]))
-    return reading._replace(values=values)
+    is_community = np.arange(len(reading.values))[:, None] > overall
+    return reading._replace(
+        values=reading.values - is_community * (wanted * reading.values[overall])
+    )

@@ -1,6 +1,5 @@
 """Objects as bytes and back. Loading builds only listed classes, and never runs code."""
 
-import io
 import json
 import zipfile
 from collections.abc import Collection, Mapping
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxdmon.checks import InputError, require
+from jaxdmon.io.files import replacing
 
 FORMAT = 1
 KIND = "@"
@@ -73,13 +73,11 @@ def pack(value: object, classes: Collection[type]) -> bytes:
     return msgpack.packb(value, default=lambda item: _plain(item, classes), strict_types=True)
 
 
-def zipped(header: Mapping[str, Any], packed: bytes) -> bytes:
-    """A zip archive, whose checksums show any damage."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
+def save(path: Path, header: Mapping[str, Any], packed: bytes) -> None:
+    """As a zip archive, whose checksums show any damage."""
+    with replacing(path, durable=True) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps({"format": FORMAT, **header}))
         archive.writestr(zipfile.ZipInfo("state.msgpack"), packed)
-    return content.getvalue()
 
 
 def load(path: Path, classes: Collection[type]) -> tuple[dict[str, Any], Any]:

@@ -99,7 +99,8 @@ class Feed:
 
     def _remember(self, table: pd.DataFrame) -> None:
         if self.attributes is not None:
-            table = pd.concat([table, self.attributes[~self.attributes.index.isin(table.index)]])
+            others = self.attributes[table.index.get_indexer(self.attributes.index) < 0]
+            table = pd.concat([table, others]) if len(others) else table
         self.attributes = table
 
     def add(self, inputs: Inputs) -> list[str]:
@@ -192,7 +193,7 @@ class Feed:
             if (rows := waiting.get(kind)) is not None:
                 tables.append(rows.node.cat.categories)
             if tables and len(ids):
-                lacking = ids[~np.any([ids.isin(known) for known in tables], axis=0)]
+                lacking = ids[~np.any([known.get_indexer(ids) >= 0 for known in tables], axis=0)]
                 example = f"such as {quoted(lacking[0])}" if len(lacking) else ""
                 require(
                     self.taken or len(lacking) < len(ids),

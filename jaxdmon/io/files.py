@@ -36,8 +36,8 @@ def remove_leftovers(path: Path) -> None:
         leftover.unlink()
 
 
-def write_whole(path: Path, content: bytes | str, durable: bool = False) -> None:
-    with replacing(path, durable) as unfinished:
+def write_whole(path: Path, content: bytes | str) -> None:
+    with replacing(path) as unfinished:
         unfinished.write_bytes(content.encode() if isinstance(content, str) else content)
 
 

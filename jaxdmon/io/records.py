@@ -59,7 +59,8 @@ def _read(
     if others:
         rest = table.sql(f"select {', '.join(f'x{at}' for at in range(len(others)))} from kept")
         read |= dict(zip(others, (column for _, column in rest.df().items()), strict=True))
-    return Records(pd.DataFrame(read, copy=False), [], order, how)
+    # A copy puts many columns in one block, where slicing them is quick.
+    return Records(pd.DataFrame(read, copy=len(others) > 1), [], order, how)
 
 
 def _finish(

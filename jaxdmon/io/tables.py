@@ -24,7 +24,7 @@ from jaxdmon.checks import InputError, require
 from jaxdmon.io.layout import COMMENT, SEPARATORS, find_layout
 from jaxdmon.wording import counted, quoted
 
-HEAD_CHARACTERS, HEAD_ROWS = 1 << 18, 2000
+HEAD_CHARACTERS, HEAD_ROWS, HEAD_CELLS = 1 << 18, 2000, 100_000
 MOST_CHARACTERS, MOST_COLUMNS = 1 << 33, 10_000
 
 
@@ -58,7 +58,8 @@ class Table:
     @cached_property
     def head(self) -> list[list[str]]:
         """The first values of each column that are not empty, as text."""
-        rows = self.sql(f"select trim(columns(*)::varchar) from rows limit {HEAD_ROWS}").fetchall()
+        count = min(HEAD_ROWS, max(HEAD_CELLS // len(self.names), 50))
+        rows = self.sql(f"select trim(columns(*)::varchar) from rows limit {count}").fetchall()
         return [[row[at] for row in rows if row[at]] for at in range(len(self.names))]
 
     def title(self, column: int) -> str:
@@ -100,9 +101,10 @@ def _view(database: duckdb.DuckDBPyConnection, source: str) -> list[str]:
 
 
 def _delimited(
-    database: duckdb.DuckDBPyConnection, file: str, separator: str, width: int
+    database: duckdb.DuckDBPyConnection, file: str, separator: str, width: int, skip: int
 ) -> list[str]:
     options = "auto_detect = false, header = false, new_line = '\\n', hive_partitioning = false"
+    options += f", skip = {skip}, compression = 'none'"
     if separator != " ":
         columns = ", ".join(f"c{at}: 'varchar'" for at in range(width))
         quoting = "quote = '\"', escape = '\"', store_rejects = true"
@@ -120,13 +122,26 @@ def _delimited(
     )
 
 
+def _literal_path(path: Path) -> str:
+    return literal(glob.escape(str(path.resolve())))
+
+
+def _has_plain_lines(path: Path) -> bool:
+    """Whether DuckDB can read the file where it is."""
+    if not path.is_file():
+        return False
+    require(path.stat().st_size <= MOST_CHARACTERS, "it holds over 8 GB: use Parquet")
+    with path.open("rb") as file:
+        return not any(b"\r" in part for part in iter(lambda: file.read(1 << 20), b""))
+
+
 def _copy(parts: Iterator[str], copy: Path) -> str:
     """DuckDB's strict parser takes one kind of line end, and its lenient one loses rows."""
     with copy.open("w", encoding="utf-8", newline="\n") as target:
         for part in parts:
             target.write(part)
             require(target.tell() <= MOST_CHARACTERS, "it holds over 8 GB: use Parquet")
-    return literal(glob.escape(str(copy)))
+    return _literal_path(copy)
 
 
 def _from_file(
@@ -153,8 +168,7 @@ def _from_stream(
         if path is None or not path.is_file():
             with (path := copy).open("wb") as target:
                 shutil.copyfileobj(stream, target)
-        file = literal(glob.escape(str(path.resolve())))
-        source = f"read_parquet({file}, hive_partitioning = false)"
+        source = f"read_parquet({_literal_path(path)}, hive_partitioning = false)"
         return Table(database, _view(database, source), "Parquet")
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
     lines, rest = text.readlines(HEAD_CHARACTERS), iter(lambda: text.read(1 << 22), "")
@@ -169,15 +183,18 @@ def _from_stream(
         return Table(database, _view(database, f"{source}, columns = {{{columns}}})"), "JSON")
     layout = find_layout(lines, known)
     require(layout.width <= MOST_COLUMNS, f"it has more than {MOST_COLUMNS:,} columns")
-    file = _copy(chain(lines[layout.first_line :], rest), copy)
-    _delimited(database, file, layout.separator, layout.width)
+    if path and layout.first_line <= 1 and '"' not in lines[0] and _has_plain_lines(path):
+        file, skip = _literal_path(path), layout.first_line
+    else:
+        file, skip = _copy(chain(lines[layout.first_line :], rest), copy), 0
+    _delimited(database, file, layout.separator, layout.width, skip)
     return Table(
         database,
         layout.header or [""] * layout.width,
         f"separated by {SEPARATORS[layout.separator]}",
         layout.header is not None,
         layout.konect,
-        layout.first_line,
+        layout.first_line - skip,
         [f"skipped {counted(layout.skipped, 'line')} above the table"] * bool(layout.skipped),
     )
 

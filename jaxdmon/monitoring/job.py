@@ -15,7 +15,7 @@ from jaxdmon.checks import InputError, flag, listed, one_of, require, require_kn
 from jaxdmon.detection import Calibrated, Method, Paper
 from jaxdmon.io import archive
 from jaxdmon.io.feed import Feed, Span
-from jaxdmon.io.files import as_text, locked, remove_leftovers, require_free, write_whole
+from jaxdmon.io.files import as_text, locked, remove_leftovers, require_free
 from jaxdmon.io.networks import Network
 from jaxdmon.io.windows import MOST_SNAPSHOTS, Windows
 from jaxdmon.monitoring.cycles import find_period
@@ -192,7 +192,7 @@ def monitor(
             # The state goes last: after a kill, the same call raises the same new alarms.
             outcome.write(folder)
             header = {"alarms": sorted({*alarms, *header["alarms"]})}
-            write_whole(folder / STATE, archive.zipped(header, packed), durable=True)
+            archive.save(folder / STATE, header, packed)
     return outcome
 
 

@@ -1,6 +1,7 @@
 """The results of monitoring: as tables, in a few lines, and as files."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -113,5 +114,7 @@ class Outcome:
         chart, changes, communities, report = (folder / name for name in FILES)
         write_table(chart, self.chart.round(dict.fromkeys(self.chart.columns[6:-1], 6)))
         write_json(changes, self.facts)
-        write_table(communities, self.communities)
-        write_whole(report, self.page())
+        with ThreadPoolExecutor(1) as beside:  # the page is Python's work, and the table DuckDB's
+            table = beside.submit(write_table, communities, self.communities)
+            write_whole(report, self.page())
+            table.result()

@@ -191,7 +191,7 @@ class Monitor:
 
     def save(self, path: str | Path) -> None:
         packed = archive.pack({"monitor": self}, CLASSES)
-        write_whole(Path(path).expanduser(), archive.zipped({}, packed), durable=True)
+        archive.save(Path(path).expanduser(), {}, packed)
 
     @classmethod
     def load(cls, path: str | Path) -> "Monitor":
