@@ -15,7 +15,7 @@ def test_links_lead_somewhere(page):
         assert (page.parent / target).exists(), target
         if anchor:
             titles = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
-            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+            assert anchor in [re.sub(r"\W+", "-", title.lower()) for title in titles]
 
 
 @each_page

@@ -31,7 +31,9 @@ def learn(method: Calibrated, capacity: int, key: Array, phase: Phase, steps: St
     series, count = lax.map(partial(draw_baseline, capacity, phase), needed), len(roles.training)
     training = jax.tree.map(lambda leaf: leaf[:count], series)
     choosing = jax.tree.map(lambda leaf: leaf[count:], series)
-    return method.learn(key, training, choosing, len(phase.population.labels))
+    # In a study, nodes with attributes are known by those alone.
+    ids = 0 if series.attributes.shape[-1] else len(phase.population.labels)
+    return method.learn(key, training, choosing, ids)
 
 
 def calibrate(
