@@ -38,7 +38,7 @@ def load_scenarios(file: Path) -> dict[str, Any]:
                 dataclasses.MISSING not in defaults.values(),
                 f"{file}: give each field of {name} a default",
             )
-            kind.source = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
+            kind.file_digest = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
             ConfigStore.instance().store(name, {"name": name, **defaults}, "scenario")
             scenarios[name] = kind()
     require(scenarios, f"{file} defines no subclass of jaxdmon.simulation.Scenario")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxdmon.checks import require
-from jaxdmon.io.files import write_whole
+from jaxdmon.io.files import require_free, write_whole
 
 WEEKS, CHANGE, TEAM_SIZE, MESSAGES, POSTS = 32, 26, 30, 900, 60
 TOPICS = {
@@ -56,7 +56,7 @@ def example() -> dict[str, pd.DataFrame]:
 
 
 def write_example(folder: Path) -> list[Path]:
-    require(folder.is_dir() or not folder.exists(), f"{folder} is a file, not a folder")
+    require_free(folder)
     files = {
         folder / f"{name}.csv": table.to_csv(index=False, lineterminator="\n").encode()
         for name, table in example().items()

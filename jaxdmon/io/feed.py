@@ -157,12 +157,15 @@ class Feed:
                     f"mend them, or set {option}"
                 )
 
-    def _too_late(self, kind: str, new: np.ndarray) -> list[str]:
+    def _boundaries(self, last: float) -> np.ndarray:
         assert self.first is not None
-        last = max(self.first, self.ledgers["events"].times[-1])
-        boundaries = self.windows.boundaries(self.first, last)
+        boundaries = self.windows.boundaries(self.first, max(self.first, last))
         while len(boundaries) <= self.taken:  # a baseline may end in windows without events
             boundaries = self.windows.boundaries(self.first, boundaries[-1])
+        return boundaries
+
+    def _too_late(self, kind: str, new: np.ndarray) -> list[str]:
+        boundaries = self._boundaries(self.ledgers["events"].times[-1])
         rows = self.ledgers[kind].take(boundaries[self.taken])
         if kind == "attributes":
             self._remember(by_node(rows))
@@ -210,9 +213,7 @@ class Feed:
         times = self.ledgers["events"].times
         end = None if until is None else self.windows.moment("--until", until)
         reached = max(times[-1], self.first, -np.inf if end is None else np.nextafter(end, -np.inf))
-        boundaries = self.windows.boundaries(self.first, reached)
-        while len(boundaries) <= self.taken:
-            boundaries = self.windows.boundaries(self.first, boundaries[-1])
+        boundaries = self._boundaries(reached)
         count, lengths = len(boundaries) - 1, np.diff(boundaries)
         seen_until = (reached - boundaries[-2]) / lengths[-1]
         seen_from = (self.first - boundaries[0]) / lengths[0]

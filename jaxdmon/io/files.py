@@ -44,7 +44,7 @@ def write_whole(path: Path, content: bytes | str) -> None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Make a folder, and keep other runs out of it."""
-    require(folder.is_dir() or not folder.exists(), f"{folder} is a file, not a folder")
+    require_free(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
@@ -54,7 +54,7 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def require_free(folder: Path, names: Iterable[str]) -> None:
+def require_free(folder: Path, names: Iterable[str] = ()) -> None:
     require(folder.is_dir() or not folder.exists(), f"{folder} is a file, not a folder")
     taken = ", ".join(name for name in names if (folder / name).exists())
     require(not taken, f"{folder} already has {taken} from elsewhere: choose another folder")

@@ -18,7 +18,7 @@ class Scenario:
     """No change. Subclass it, as a frozen dataclass, for a change of your own."""
 
     name: ClassVar[str] = "none"
-    source: ClassVar[str] = ""  # a digest of a user's file, so that a study is of one version
+    file_digest: ClassVar[str] = ""  # of a user's file, so that a study is of one version
 
     def change(self, key: Array, before: Population, graph: Network, snapshots: int) -> Population:
         """The Phase II population. Its rates and centres may have a leading axis over snapshots."""

@@ -73,7 +73,7 @@ class Cell:
                 flat |= {f"{key}.{name}": item for name, item in vars(value).items()}
             else:
                 flat[key] = value
-        return flat | ({"scenario_source": source} if (source := self.scenario.source) else {})
+        return flat | ({"scenario_source": digest} if (digest := self.scenario.file_digest) else {})
 
 
 def make_cell(settings: Mapping[str, Any]) -> Cell:
