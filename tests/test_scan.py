@@ -25,7 +25,7 @@ def _chart(values, variance, limit, cycles, frozen):
         first, later = (
             jax.tree.map(lambda x, at=at: x[at], series) for at in np.s_[:BASELINE, BASELINE:]
         )
-        rules = episodes.Rules(limit, *np.zeros((2, 1), bool), cycles, frozen)
+        rules = episodes.Rules(limit, *np.zeros((3, 1), bool), cycles, frozen)
 
         def step(charts, given):
             charts, verdict, course = episodes.step(rules, charts, *given, np.False_)

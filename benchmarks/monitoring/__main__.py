@@ -4,18 +4,18 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from benchmarks.monitoring import real, speed, streams
+from benchmarks.monitoring import local, real, speed, streams
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.monitoring", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/monitoring"))
     parser.add_argument("--data", type=Path, help="a folder of the public networks")
-    parser.add_argument("--parts", nargs="+", choices=["speed", "streams", *real.TABLES])
+    parser.add_argument("--parts", nargs="+", choices=["speed", "streams", "local", *real.TABLES])
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     tables = {name: partial(make, options.data) for name, make in real.TABLES.items()}
-    tables |= {"speed": speed.measure, "streams": streams.measure}
+    tables |= {"speed": speed.measure, "streams": streams.measure, "local": local.measure}
     for name in options.parts or (real.TABLES if options.data else ["speed"]):
         text = f"# {name.replace('_', ' ').capitalize()}\n\n{tables[name]()}"
         (options.out / f"{name}.md").write_text(text)

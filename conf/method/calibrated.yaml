@@ -1,7 +1,7 @@
 name: calibrated
 false_alarm: 0.05    # the chance of any false alarm ...
 horizon: 50          # ... within this many snapshots
-statistics: [modularity, activity, mixing, sizes, attributes, splits, partners]
+statistics: [modularity, activity, mixing, sizes, attributes, splits, partners, local]
 frozen: false        # true: the reference and the communities stay those of the baseline
 period: 1            # the length of a cycle, such as 7 for days of the week
 cycles: []           # if it is 1: the lengths of cycles that may be there, ascending

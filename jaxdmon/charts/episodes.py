@@ -18,6 +18,7 @@ from jaxdmon.charts.recovery import RETURN_EVIDENCE, Recovery
 from jaxdmon.charts.reference import (
     CLEAR,
     LASTING,
+    LIKELY,
     Cycles,
     Noise,
     Reference,
@@ -30,6 +31,8 @@ from jaxdmon.charts.scan import Verdict
 # After so many calm snapshots, an alarm from elsewhere is not the return, and must not wait for it.
 # A shift of two deviations that lasts looks calm for so long 2% of the time.
 CALM_BEFORE_THE_NEXT = 3
+# A step is unlike the snapshot before, so it needs just that one to have been calm, beside itself.
+CALM_BEFORE_A_STEP = 2
 # A change that is undone within so many snapshots of becoming normal was a brief one after all.
 # None stays undecided for longer.
 BRIEF = 8
@@ -46,9 +49,8 @@ class Rules:
 
     limit: Array  # in normal deviations
     is_relative: Any  # whether it compares with the ordinary snapshots before; only its falls count
-    is_count: (
-        Any  # whether it counts events, and so varies just as sampling says if they are independent
-    )
+    is_count: Any  # whether it counts events, which vary as sampling says if they are independent
+    is_local: Any  # whether it watches a few nodes, whose change shows in its second snapshot
     cycles: Cycles = field(metadata={"static": True})
     frozen: bool = field(metadata={"static": True})
 
@@ -103,9 +105,9 @@ def _doubt(rules: Rules, noise: Noise, since: Array, moves: Any) -> Array:
     return (moves | is_wide | rules.is_relative) * jnp.minimum((1 + since) / UNREST, TEMPERED)
 
 
-def _teach(frozen: bool, places: Array, anew: Array, held: Array, *chart: Any) -> Reference:
+def _teach(frozen: bool, places: Array, *chart: Any) -> Reference:
     """One chart. If it begins `anew`, the reading sets the level of its filters in use."""
-    reference, noise, errors, reading, is_relative, is_rise = chart
+    anew, held, reference, noise, errors, reading, is_relative, is_rise = chart
     placing = anew & (jnp.arange(len(noise.lack)) <= noise.row)[:, None]
     errors = errors._replace(counted=errors.counted & ~placing)
     taught = learn(reference.unplaced(placing), noise, errors, reading, places, held)
@@ -115,6 +117,68 @@ def _teach(frozen: bool, places: Array, anew: Array, held: Array, *chart: Any) -
     taught = taught._replace(outliers=jnp.where(is_rise, reference.outliers, taught.outliers))
     # One that compares with the ordinary snapshots before has just seen the change itself.
     return taught.unplaced(placing & is_relative)
+
+
+class Turn(NamedTuple):
+    """What a snapshot does to the open change."""
+
+    recovery: Recovery
+    calm: Array  # for how many snapshots all of its charts have seemed to be back
+    is_step: Array  # [charts]: unlike both the forecast and the last snapshot
+    unfolds: Array  # a step deepens it
+    further: Array  # or is a new change
+    ended: Array
+    is_over: Array  # it has ended, or is nearly proven to have
+
+
+def _turn(rules: Rules, charts: Charts, reference: Reference, verdict: Verdict) -> Turn:
+    residuals, followed = verdict.residual, charts.recovery.length > 0
+    later = jax.vmap(recovery.follow)(charts.recovery, residuals, reference.dimensions)
+    state = where(followed & verdict.known, later, charts.recovery)
+    calm, was_open = state.calm.min(where=followed, initial=jnp.inf), followed.any()
+
+    # The difference of two residuals has twice their variance.
+    apart = _single(reference, verdict, (residuals - charts.last) / 2**0.5)
+    is_step = jnp.minimum(verdict.scores[:, 0], apart) > rules.limit
+    is_step &= ~(rules.is_local & (charts.age == 1))  # it shows the same change a snapshot later
+    carries = followed | (_single(reference, verdict, charts.last) > rules.limit)
+    is_along = (residuals * where(followed, charts.recovery.total, charts.last)).sum(1) > 0
+    unfolds, turns = ((is_step & carries & way).any() for way in (is_along, ~is_along))
+    is_calm = calm >= CALM_BEFORE_A_STEP
+    further = was_open & ~is_calm & (turns | (is_step.any() & ~unfolds & (calm == 0)))
+
+    is_next = (verdict.scores.max(1) > rules.limit).any(where=~followed)
+    is_next = (is_next & (calm >= CALM_BEFORE_THE_NEXT)) | (is_step.any() & is_calm)
+    evidence = state.evidence.min(where=followed, initial=jnp.inf)
+    ended = was_open & ~further & ((evidence >= RETURN_EVIDENCE) | is_next)
+    is_over = ended | (was_open & (evidence >= LIKELY))
+    return Turn(state, calm, is_step, unfolds, further, ended, is_over)
+
+
+def _undoing(rules: Rules, charts: Charts, reference: Reference, verdict: Verdict) -> tuple:
+    """Whether an alarm is the return to what was normal before the last change, and its scores."""
+    former = _single(
+        reference, verdict, verdict.residual + charts.jump / verdict.deviation[:, None]
+    )
+    former *= ~rules.is_relative
+    alarms = (verdict.scores.max(1) > rules.limit).any(where=~rules.is_relative)
+    is_recent = (charts.since < BRIEF) & ~(charts.recovery.length > 0).any()
+    return alarms & is_recent & (former < rules.limit).all(), former
+
+
+def _carriers(rules: Rules, turn: Turn, ratios: Array, single: Array, shift: tuple) -> tuple:
+    """Each chart's recovery from now on, and whether the open change goes on.
+
+    A change opens with its strongest chart. Others join it, unless all seem to be returning: their
+    alarm is then the return itself, or the next change.
+    """
+    followed = turn.recovery.length > 0
+    goes_on = followed.any() & ~turn.ended & ~turn.further
+    ranks = jnp.where(turn.further, turn.is_step * single / rules.limit, ratios)
+    joins = (ratios > 1) & jnp.where(goes_on, ~followed & (turn.calm == 0), ranks == ranks.max())
+    idle = jax.tree.map(jnp.zeros_like, turn.recovery)
+    begun = idle._replace(total=shift[0], length=shift[1])
+    return where(joins, begun, where(goes_on, turn.recovery, idle)), goes_on
 
 
 @jax.jit
@@ -129,54 +193,33 @@ def step(
     verdict = jax.vmap(scan.judge)(reference, noise, errors, doubt)
     is_rise = rules.is_relative & (verdict.residual[:, 0] > 0)
     verdict = verdict._replace(scores=verdict.scores * ~is_rise[:, None])
-    residuals, known, single = verdict.residual, verdict.known, verdict.scores[:, 0]
-    followed, is_out = charts.recovery.length > 0, single > rules.limit
-    later = jax.vmap(recovery.follow)(charts.recovery, residuals, reference.dimensions)
-    state = where(followed & known, later, charts.recovery)
-    calm, was_open = state.calm.min(where=followed, initial=jnp.inf), followed.any()
 
-    # A step, unlike both the forecast and the last snapshot, is the same change while it unfolds.
-    apart = _single(reference, verdict, (residuals - charts.last) / 2**0.5)
-    is_step = is_out & (apart > rules.limit)
-    carries = followed | (_single(reference, verdict, charts.last) > rules.limit)
-    is_along = (residuals * where(followed, charts.recovery.total, charts.last)).sum(1) > 0
-    unfolds, turns = ((is_step & carries & way).any() for way in (is_along, ~is_along))
-    further = was_open & (calm < 2) & (turns | (is_step.any() & ~unfolds & (calm == 0)))
-    is_back = (state.evidence >= RETURN_EVIDENCE).all(where=followed)
-    is_next = (verdict.scores.max(1) > rules.limit).any(where=~followed)
-    is_next = (is_next & (calm >= CALM_BEFORE_THE_NEXT)) | (is_step.any() & (calm >= 2))
-    ended = was_open & ~further & (is_back | is_next)
-
-    former = _single(reference, verdict, residuals + charts.jump / verdict.deviation[:, None])
-    former *= ~rules.is_relative
-    is_undone = (charts.since < BRIEF) & (former < rules.limit).all() & ~was_open
-    is_undone &= (verdict.scores.max(1) > rules.limit).any(where=~rules.is_relative)
-    # The averages still hold a change that is over, or nearly proven so.
-    is_over = ended | (was_open & (state.evidence >= 2).all(where=followed))
-    highest = jnp.where(is_undone, former, jnp.where(is_over, single, verdict.scores.max(1)))
-
-    # A change opens with its strongest chart. Others join it, unless all seem to be returning:
-    # their alarm is then the return itself, or the next change.
-    ratios, goes_on = highest / rules.limit, was_open & ~ended & ~further
-    ranks = jnp.where(further, is_step * single / rules.limit, ratios)
-    is_lead = ranks == ranks.max()
-    joins = (ratios > 1) & jnp.where(goes_on, ~followed & (calm == 0), is_lead)
-    idle = jax.tree.map(jnp.zeros_like, state)
-    total, length = jax.vmap(scan.shift)(reference, noise, verdict)
-    state = where(joins, idle._replace(total=total, length=length), where(goes_on, state, idle))
+    turn, single = _turn(rules, charts, reference, verdict), verdict.scores[:, 0]
+    is_undone, former = _undoing(rules, charts, reference, verdict)
+    # The averages still hold a change that is over.
+    highest = jnp.where(is_undone, former, jnp.where(turn.is_over, single, verdict.scores.max(1)))
+    shift = jax.vmap(scan.shift)(reference, noise, verdict)
+    state, goes_on = _carriers(rules, turn, highest / rules.limit, single, shift)
     carried = state.length > 0
-    age = carried.any() * (goes_on * charts.age + known.any(where=carried))
-    lasts = ((age >= LASTING) & (calm == 0) & ~unfolds) | (age >= BRIEF)
+    age = carried.any() * (goes_on * charts.age + verdict.known.any(where=carried))
+    lasts = ((age >= LASTING) & (turn.calm == 0) & ~turn.unfolds) | (age >= BRIEF)
     settled = lasts & ~silent & (not rules.frozen)
 
-    anew, held = settled | is_undone, carried.any() & ~settled
-    reference = where(anew | ended, reference.cleared(), reference)
-    teach = jax.vmap(partial(_teach, rules.frozen, places, anew, held))
-    taught = teach(reference, noise, errors, reading, rules.is_relative, is_rise)
-    jump = jnp.where(settled, residuals * verdict.deviation[:, None], charts.jump)
-    taught = jax.vmap(Reference.shaken)(taught, settled * jump, verdict.deviation)
-    since = jnp.where(settled, 0, jnp.where(is_undone, UNREST, charts.since + 1))
-    last = where(known, residuals, charts.last)
-    following = Charts(taught, where(settled, idle, state), last, age * held, jump, since)
-    ordinary = jnp.where(ended, calm, is_undone)
-    return following, verdict._replace(scores=highest), Course(ordinary, settled, further, carried)
+    # A change in a few nodes leaves the other charts as they are.
+    is_wide, is_local = carried.any(where=~rules.is_local), rules.is_local
+    moved = settled & is_wide
+    anew = (moved | is_undone) & ~is_local
+    held = jnp.where(is_local, carried.any(), is_wide & ~settled)
+    was_wide = (charts.recovery.length > 0).any(where=~is_local)
+    is_past = moved | is_undone | (turn.ended & was_wide) | (is_local & (settled | turn.ended))
+    reference = where(is_past, reference.cleared(), reference)
+    teach = jax.vmap(partial(_teach, rules.frozen, places))
+    taught = teach(anew, held, reference, noise, errors, reading, rules.is_relative, is_rise)
+    jump = jnp.where(moved, verdict.residual * verdict.deviation[:, None], charts.jump)
+    taught = jax.vmap(Reference.shaken)(taught, moved * jump, verdict.deviation)
+    since = jnp.where(moved, 0, jnp.where(is_undone, UNREST, charts.since + 1))
+    last = where(verdict.known, verdict.residual, charts.last)
+    state = jax.tree.map(lambda leaf: leaf * ~settled, state)
+    following = Charts(taught, state, last, age * ~settled, jump, since)
+    course = Course(jnp.where(turn.ended, turn.calm, is_undone), settled, turn.further, carried)
+    return following, verdict._replace(scores=highest), course

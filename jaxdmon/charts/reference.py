@@ -27,6 +27,7 @@ LARGE, GROSS, LASTING = 2.8, 4.5, 3
 # The log likelihood ratio that shows a series to move, which chance gives once in 2,000 times.
 # A cycle needs half of it, since one that is not there costs little.
 CLEAR = 6.0
+LIKELY = 2.0  # the log likelihood ratio of two standard errors
 ROBUST = 8.0  # Student's degrees of freedom for comparing cycles, which no single error may decide
 UNBOUNDED = 1e34
 
@@ -127,7 +128,7 @@ def noise_of(reference: Reference, cycles: Cycles, frozen: bool) -> Noise:
         count[row, 0] * dimensions / 2 * (ratios - 1 - jnp.log(ratios)),
         lack[row].argmin(),
     )
-    trust = jnp.exp(jnp.minimum(2 - against[best], 0))  # within two standard errors it is whole
+    trust = jnp.exp(jnp.minimum(LIKELY - against[best], 0))
     scale = jnp.maximum(spread * (1 + 4 / (count * dimensions)), trust * typical)
     scale = jnp.where(count < FEWEST_ERRORS - 0.1, UNBOUNDED, scale)
     # A faint cycle that is not in use may hide a drift.

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,8 @@ def add_options(parser: ArgumentParser, *kinds: Any) -> None:
                 default = defaults("method/calibrated")[item.metadata["key"]]
             how: dict[str, Any] = {"metavar": form, **_FORMS.get(form, {})}
             if not form or isinstance(form, tuple):
-                how = {"choices": form} if form else {"action": "store_true"}
+                action = BooleanOptionalAction if "negatable" in item.metadata else "store_true"
+                how = {"choices": form} if form else {"action": action}
             if form and default not in (None, ()):
                 about += f" ({as_text(default).strip('[]')})"
             add(f"--{item.name.replace('_', '-')}", default=SUPPRESS, help=about, **how)

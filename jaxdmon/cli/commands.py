@@ -11,7 +11,7 @@ from jaxdmon.data.lengths import parse_length
 from jaxdmon.monitoring.options import STATE
 from jaxdmon.support.checks import require
 from jaxdmon.support.files import write_figure
-from jaxdmon.support.wording import printable, snapshots
+from jaxdmon.support.wording import printable
 
 NEW_CHANGE = 3
 
@@ -32,7 +32,9 @@ def monitor(out: Path, exit_on_alarm: bool, **options: Any) -> int:
     def tell(outcome: Any) -> None:
         lines = [str(outcome)]
         if 0 < len(outcome.new_changes) < len(outcome.facts):
-            lines.append(f"New since the last call: a change at {snapshots(outcome.new_changes)}.")
+            lines.append(
+                f"New since the last call: a change at {outcome.dates(outcome.new_changes)}."
+            )
         _tell(outcome.notes, "\n".join([*lines, f"Report: {out / 'report.html'}"]))
 
     outcome = jaxdmon.monitor(out=out, tell=tell, **options)

@@ -23,7 +23,7 @@ class Posts(NamedTuple):
 
 
 class NamedGraph(NamedTuple):
-    """Undirected, with each pair of nodes once."""
+    """With each pair of nodes once."""
 
     ids: pd.Index  # text
     senders: np.ndarray
@@ -35,6 +35,16 @@ class NamedGraph(NamedTuple):
     partial: bool = False  # the data covers only a part of its window
     events: float = 0  # how many of equal weight would be as precise; 0 leaves that to the pairs
     phases: dict[int, Any] | None = None  # how far it lies into each cycle, by that one's length
+    forward: np.ndarray | None = None  # with direction: the part of each weight that senders sent
+
+    @property
+    def sent(self) -> np.ndarray | None:
+        if self.forward is None:
+            return None
+        count, back = len(self.ids), self.weights - self.forward
+        return np.bincount(self.senders, self.forward, count) + np.bincount(
+            self.receivers, back, count
+        )
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -46,7 +56,11 @@ class NamedGraph(NamedTuple):
         return adjacency(self.senders, self.receivers, self.weights, len(self.ids))
 
     def binary(self) -> "NamedGraph":
-        return self._replace(weights=np.ones_like(self.weights), events=0)
+        """A pair that is linked both ways has half of its weight in each."""
+        forward = self.forward
+        if forward is not None:
+            forward = (forward > 0) / 2 + (forward >= self.weights) / 2
+        return self._replace(weights=np.ones_like(self.weights), events=0, forward=forward)
 
     def with_posts(self, nodes: pd.Index, texts: list[str], vectors: np.ndarray) -> "NamedGraph":
         """An author without an edge becomes a node. Call before giving attributes."""
@@ -54,7 +68,9 @@ class NamedGraph(NamedTuple):
         return self._replace(ids=ids, posts=Posts(ids.get_indexer(nodes), texts, vectors))
 
 
-def from_pairs(ids: pd.Index, senders: Any, receivers: Any, weights: Any) -> NamedGraph:
+def from_pairs(
+    ids: pd.Index, senders: Any, receivers: Any, weights: Any, directed: bool = False
+) -> NamedGraph:
     """Repeated pairs add up, in either direction."""
     weights = np.asarray(weights, float)
     require((np.isfinite(weights) & (weights >= 0)).all(), "weights must be finite and at least 0")
@@ -64,15 +80,19 @@ def from_pairs(ids: pd.Index, senders: Any, receivers: Any, weights: Any) -> Nam
     totals = np.bincount(places, weights, len(pairs))
     first, second = np.divmod(pairs[totals > 0], count)
     ends = first.astype(np.int32), second.astype(np.int32)
-    return NamedGraph(ids, *ends, totals[totals > 0], events=effective_count(weights))
+    graph = NamedGraph(ids, *ends, totals[totals > 0], events=effective_count(weights))
+    if not directed:
+        return graph
+    forward = np.bincount(places, weights * (senders <= receivers), len(pairs))
+    return graph._replace(forward=forward[totals > 0])
 
 
-def from_events(rows: pd.DataFrame) -> NamedGraph:
+def from_events(rows: pd.DataFrame, directed: bool = False) -> NamedGraph:
     """From the rows of `read_events`. Its nodes are those that occur, in the order of their ids."""
     ends = np.concatenate([rows.source.array.codes, rows.target.array.codes])
     places, used = pd.factorize(ends, sort=True)
     senders, receivers = places.reshape(2, -1)
-    return from_pairs(rows.source.cat.categories[used], senders, receivers, rows.weight)
+    return from_pairs(rows.source.cat.categories[used], senders, receivers, rows.weight, directed)
 
 
 def by_node(rows: pd.DataFrame) -> pd.DataFrame:
@@ -105,7 +125,9 @@ def _from_networkx(graph: Any) -> NamedGraph:
     ids, place = named(graph), {node: at for at, node in enumerate(graph)}
     edges = [(place[u], place[v], weight) for u, v, weight in graph.edges(data="weight", default=1)]
     senders, receivers, weights = np.array(edges, float).reshape(-1, 3).T
-    network = from_pairs(ids, senders.astype(int), receivers.astype(int), weights)
+    network = from_pairs(
+        ids, senders.astype(int), receivers.astype(int), weights, graph.is_directed()
+    )
     rows = [_flattened(data) for _, data in graph.nodes(data=True)]
     return network._replace(attributes=pd.DataFrame(rows, ids)) if any(rows) else network
 
@@ -125,8 +147,9 @@ def _from_matrix(matrix: Any) -> NamedGraph:
     """A symmetric matrix lists each edge twice. Any other lists directed ones, which add up."""
     require(matrix.shape == matrix.shape[:1] * 2, "an adjacency matrix is square")
     matrix = coo_array(matrix, dtype=float)
-    entries = matrix if (matrix != matrix.T).nnz else triu(matrix)
-    return from_pairs(named(range(matrix.shape[0])), entries.row, entries.col, entries.data)
+    entries = matrix if (directed := bool((matrix != matrix.T).nnz)) else triu(matrix)
+    ids = named(range(matrix.shape[0]))
+    return from_pairs(ids, entries.row, entries.col, entries.data, directed)
 
 
 def _from_jraph(graph: Any) -> NamedGraph:
@@ -159,7 +182,7 @@ def as_network(
     if isinstance(graph, NamedGraph):
         network = graph
     elif is_table(graph):
-        network = from_events(read_events(graph, {}, None).rows)
+        network = from_events(read_events(graph, {}, None).rows, directed=True)
     elif hasattr(graph, "n_node"):
         network = _from_jraph(graph)
     elif hasattr(graph, "is_multigraph"):

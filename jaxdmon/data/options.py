@@ -23,6 +23,9 @@ class EventOptions:
     target: Column = option("COLUMN", "likewise")
     weight: Column = option("COLUMN", "the weight; `none` counts each row once")
     binary: bool = option("", "give each linked pair the weight 1", False)
+    two_mode: bool | None = option(
+        "", "targets are another kind of node; assumed from names such as `item`", negatable=True
+    )
     since: Any = option("TIME", "where the data begins, such as 2024-01-01")
     until: Any = option("TIME", "the data is complete up to this moment, and ends before it")
     timezone: str = option("NAME", "of the windows, and of times that name none", "UTC")
@@ -30,6 +33,8 @@ class EventOptions:
 
     def __post_init__(self) -> None:
         flag("--binary", self.binary)
+        if self.two_mode is not None:
+            flag("--two-mode", self.two_mode)
         if self.date_order is not None:
             one_of("--date-order", self.date_order, DATE_ORDERS)
 

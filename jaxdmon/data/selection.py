@@ -13,7 +13,7 @@ from jaxdmon.data.features import Features
 from jaxdmon.data.lengths import is_plain
 from jaxdmon.data.named import NamedGraph, as_network, by_node, from_events, is_table
 from jaxdmon.data.options import GraphOptions
-from jaxdmon.data.readers.records import read_attributes, read_events, read_nodes
+from jaxdmon.data.readers.records import of_kind, read_attributes, read_events, read_nodes
 from jaxdmon.data.readers.times import Clock
 from jaxdmon.data.windows import Windows
 from jaxdmon.support.checks import InputError, require
@@ -75,10 +75,10 @@ def _with_matrix(selection: Selection, matrix: Any, is_ordered: bool) -> Selecti
 
 
 def _with_table(
-    selection: Selection, chosen: GraphOptions, clock: Clock, span: tuple[float, float]
+    selection: Selection, chosen: GraphOptions, clock: Clock, span: tuple[float, float], kind: str
 ) -> Selection:
     columns = chosen.attribute_columns or {}
-    records = read_attributes(chosen.attributes, columns, clock, chosen.categories)
+    records = of_kind(read_attributes(chosen.attributes, columns, clock, chosen.categories), kind)
     rows, network = records.rows, selection.network
     if "time" in rows:  # the rows in the range, or else a node's last one before it
         rows = _in_range(rows, -np.inf, span[1]).sort_values("time", kind="stable")
@@ -103,17 +103,21 @@ def read_selection(graph: Any, **options: Any) -> Selection:
     span = moments.get("--since", -np.inf), moments.get("--until", np.inf)
     clock = Clock(windows.dated, windows.timezone, chosen.date_order)
     if is_table(graph):
-        rows, notes, *_ = read_events(graph, chosen.event_columns, clock if bounds else None)
+        events = read_events(
+            graph, chosen.event_columns, clock if bounds else None, chosen.two_mode
+        )
+        rows, notes, kind = events.rows, events.notes, events.kind
         if bounds:
             count, rows = len(rows), _in_range(rows, *span)
             notes.append(f"Left out {counted(count - len(rows), 'event')} outside that time.")
         network = from_events(rows)
     else:
         require(not bounds, "a time range needs a table of events")
-        network, notes = as_network(graph), []
+        require(not chosen.two_mode, "two kinds of node need a table of edges")
+        network, notes, kind = as_network(graph), [], ""
     require(len(network.weights), "there are no edges" + " in that time" * bool(bounds))
     if chosen.nodes is not None:
-        records = read_nodes(chosen.nodes)
+        records = of_kind(read_nodes(chosen.nodes), kind)
         network = _with_nodes(network, pd.Index(records.rows.node.astype(str)))
         notes += records.notes
     selection = Selection(network.binary() if chosen.binary else network, notes)
@@ -124,5 +128,5 @@ def read_selection(graph: Any, **options: Any) -> Selection:
     if attributes is None:
         return selection
     if is_table(attributes):
-        return _with_table(selection, chosen, clock, span)
+        return _with_table(selection, chosen, clock, span, kind)
     return _with_matrix(selection, attributes, chosen.nodes is not None or not is_table(graph))

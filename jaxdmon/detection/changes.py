@@ -119,7 +119,7 @@ class Tracker:
         for _, name, chart in over:
             if all((alarm.statistic, alarm.chart) != (name, chart) for alarm in self.alarms):
                 past = self._series(name)[::-1, chart] if name in residuals else np.zeros((1, 1))
-                length = likeliest_length(past)
+                length = likeliest_length(past) + method.statistic(name).lag
                 if not self.alarms:
                     self.changes.append(Change(time, time + 1 - length))
                 unknown = Movement(name, "up", math.nan, subject=name)
@@ -160,7 +160,9 @@ class Tracker:
         """Each alarm by the snapshots that its shift has lasted, until those are out of reach."""
         series = {name: self._series(name) for name in self.recent[-1]}
         for alarm in self.alarms:
-            first = len(self.recent) - 1 - (time - alarm.began)
+            first = (
+                len(self.recent) - 1 - (time - alarm.began) + method.statistic(alarm.statistic).lag
+            )
             if first >= 0 and alarm.statistic in series:
                 stop = first + likeliest_length(series[alarm.statistic][first:, alarm.chart])
                 shifts = {name: rows[first:stop].mean(0) for name, rows in series.items()}

@@ -68,3 +68,7 @@ def make_method(keys: Mapping[str, Any], plugins: Sequence[Any] = ()) -> Method:
     known = [f"{group}.{name}" for group, one in groups.items() if one for name in keys_of(one)]
     require_known((key for key in keys if key.partition(".")[0] in GROUPS), [*GROUPS, *known])
     return method
+
+
+def as_method(method: Method | str | None) -> Method:
+    return method if isinstance(method, Method) else make_method({"method": method})

@@ -12,10 +12,10 @@ import numpy as np
 
 from jaxdmon.charts.reference import LASTING
 from jaxdmon.detection.changes import Change, Tracker
-from jaxdmon.detection.choices import make_method
+from jaxdmon.detection.choices import as_method
 from jaxdmon.detection.method import Baseline, Method, Scores, advance, require_limits, start
 from jaxdmon.graphs import Graph, Snapshot
-from jaxdmon.graphs.host import numbered, origin_of, padded, read_graph, room_of
+from jaxdmon.graphs.host import LEAST_ROOM, numbered, origin_of, padded, read_graph, room_of
 from jaxdmon.graphs.tuples import room_for
 from jaxdmon.runtime.keys import replication_keys
 from jaxdmon.runtime.programs import FAST_TO_COMPILE, Runner, Stage, computed
@@ -25,8 +25,7 @@ from jaxdmon.support.wording import snapshots
 MOST_COMMUNITIES = 1024
 # Up to so many edges, or 16 times as many attribute values, optimising takes longer than it saves.
 SMALL_SNAPSHOT = 1 << 15
-# Each shape is compiled, so small networks share one, and have room to grow.
-FEWEST_IDS, LEAST_ROOM = 4096, (255, 4095)
+FEWEST_IDS = 4096  # each bound on the ids is compiled
 
 
 class Observation(NamedTuple):
@@ -49,6 +48,7 @@ class Progress:
 
     attributes: int
     lasting: bool  # whether graphs bring ids
+    directed: bool = False  # whether they tell what each node sent
     time: int = 0  # of the next snapshot
     nodes: dict[Any, int] = field(default_factory=dict)  # a number for each id
     room: tuple[int, ...] = (0, 0)  # the most nodes and edges of a baseline snapshot
@@ -101,12 +101,13 @@ class Detector:
         exclude: Collection[int] = (),
     ) -> None:
         graphs = [read_graph(graph) for graph in baseline]
-        self.method = method if isinstance(method, Method) else make_method({"method": method})
+        self.method = as_method(method)
         pair = seed if isinstance(seed, tuple) else (seed, 0)
         self._patience = relearn * len(graphs)
         excluded = snapshot_numbers("exclude", exclude, len(graphs) - 1)
         attributes = graphs[0].attributes.shape[1] if graphs else 0
         self.progress = Progress(attributes, all(graph.ids is not None for graph in graphs))
+        self.progress.directed = any(graph.sent is not None for graph in graphs)
         self.progress.origin = origin_of(graphs)
         self.progress.seed = listed("seed", pair, whole, 0, 2**32 - 1)
         self._fit([self._next(graph) for graph in graphs], excluded)
@@ -127,6 +128,8 @@ class Detector:
         require(count == first, f"a graph has {count} attributes, and the first had {first}")
         require(snapshot.ids is not None or not known.lasting, "only the baseline had node ids")
         known.time += 1
+        sent = snapshot.degree / 2 if snapshot.sent is None else snapshot.sent
+        snapshot = snapshot._replace(sent=sent if known.directed else None)
         return numbered(snapshot, known.time - 1, known.nodes, known.origin)
 
     def _runner(self, room: tuple[int, ...]) -> Runner:
@@ -151,7 +154,9 @@ class Detector:
     def _stacked(self, series: list[Snapshot], span: range, room: tuple[int, ...]) -> Baseline:
         each = (padded(one, *map(room_for, room)) for one in series)
         items = jax.tree.map(lambda *leaves: np.stack(leaves), *each)
-        return Baseline(items, span, (*span,), self._ids, self.progress.lasting)
+        return Baseline(
+            items, span, (*span,), self._ids, self.progress.lasting, self.progress.directed
+        )
 
     def _fit(self, series: list[Snapshot], excluded: tuple[int, ...] = ()) -> None:
         """Changes nothing unless it succeeds."""
@@ -196,6 +201,7 @@ class Detector:
         if (state := self.method.renew(self._key(room), self.state, stacked)) is None:
             return scores
         self.state, anew = self._computed(self._step(state, recent[-1], self.progress.room))
+        self.progress.tracker.recent = []  # they were residuals of other communities
         if scores.settled:
             self.changes[-1].regrouped = True
         return scores._replace(modularity=anew.modularity, communities=anew.communities)

@@ -34,12 +34,12 @@ class Statistic:
     # From the facts of a change in a monitor to sentences in the data's own units.
     tell: tuple[Callable[[Mapping[str, Any]], Iterator[str]], ...] = ()
     overall: tuple[int, ...] = ()  # its charts that owe nothing to the model's communities
-    relative: tuple[
-        int, ...
-    ] = ()  # those that fall when a snapshot is unlike the ordinary ones before
+    # Those that fall when a snapshot is unlike the ordinary ones before. Their rises do not count.
+    relative: tuple[int, ...] = ()
     counts: tuple[int, ...] = ()  # those that count events
     share: float = 1.0  # of the chance of a false alarm, beside the others
     shared_shocks: bool = False  # the parts may all move with the whole, as topics do
+    lag: int = 0  # it shows a change so many snapshots after that began
 
 
 def _static(**options: Any) -> Any:
@@ -54,6 +54,7 @@ class Baseline:
     times: tuple[int, ...] = _static()  # of its snapshots: the span, less those excluded
     nodes: int = _static()  # their ids are below this
     lasting: bool = _static(default=True)  # whether an id is the same node in each
+    directed: bool = _static(default=False)  # whether its snapshots have `sent`
     draw: Stage | None = _static(default=None)
     shared: Any = None  # the first array of `draw`
     run: Runner = _static(default=None)  # for a `staged` method

@@ -4,22 +4,34 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import rel_entr
 
 from jaxdmon.detection.method import Statistic
 from jaxdmon.support.wording import amount, counted, listing, percent
 
 Facts = Mapping[str, Any]
+MOST_SENTENCES = 4
+EVIDENCE = 6.0  # the log likelihood ratio that chance gives once in 2,000 times
 
 
-def _from_to(pair: Facts, show: Any = percent) -> str:
-    verb = "rose" if pair["after"] > pair["before"] else "fell"
+def _from_to(pair: Facts, show: Any = percent, verb: str = "") -> str:
+    verb = verb or ("rose" if pair["after"] > pair["before"] else "fell")
     return f"{verb} from {show(pair['before'])} to {show(pair['after'])}"
 
 
-def _is_material(pair: Facts) -> bool:
-    """For shares: a tenth of the smaller side, and at least a point."""
+def _is_material(pair: Facts, events: float, among: int = 1) -> bool:
+    """For shares of so many events: clear of chance, a tenth of the smaller side, and a point."""
     low, high = sorted((pair["before"], pair["after"]))
-    return bool(high - low >= max(0.01, 0.1 * min(low, 1 - high)))
+    was, now = (np.array([share, 1 - share]) for share in (pair["before"], pair["after"]))
+    evidence = events * rel_entr(now.clip(0), was.clip(1 / (events + 1) / 10)).sum()
+    is_large = high - low >= max(0.01, 0.1 * min(low, 1 - high))
+    return bool(is_large and evidence > EVIDENCE + np.log(among))
+
+
+def _events(facts: Facts) -> float:
+    """As many as make the difference of two shares this precise."""
+    before, after = facts["events"].values()
+    return before * after / max(before + after, 1)
 
 
 def _capital(text: str) -> str:
@@ -27,8 +39,8 @@ def _capital(text: str) -> str:
 
 
 def _community(facts: Facts, number: int) -> str:
-    mostly = "".join(one["mostly"] for one in facts["communities"] if one["community"] == number)
-    return f"community {number}" + f" ({mostly})" * bool(mostly)
+    names = (one["name"] for one in facts["communities"] if one["community"] == number)
+    return next(names, f"community {number}")
 
 
 def _mixed(groups: str, pair: Facts) -> str:
@@ -40,9 +52,10 @@ def structure(facts: Facts) -> Iterator[str]:
     if not facts["weight"]["after"]:
         return
     categories = sorted(facts["between_categories"], key=lambda c: -abs(c["after"] - c["before"]))
-    for pair in filter(_is_material, categories[:2]):
+    events = _events(facts)
+    for pair in (one for one in categories[:2] if _is_material(one, events, len(categories))):
         yield _mixed(f"The {pair['attribute']} groups", pair)
-    if _is_material(facts["between_communities"]):
+    if _is_material(facts["between_communities"], events):
         yield _mixed("The communities", facts["between_communities"])
     before, after = (np.array(facts["mixing"][when]) for when in ("before", "after"))
     busy = np.zeros((len(before), 1))
@@ -51,9 +64,16 @@ def structure(facts: Facts) -> Iterator[str]:
     gain = busy * (after - before) * (1 - np.eye(len(before)))
     source, target = np.unravel_index(gain.argmax(), gain.shape)
     pair = {"before": before[source, target], "after": after[source, target]}
-    if gain.max() > 0 and _is_material(pair):
+    share = (
+        next(one["weight_after"] for one in facts["communities"] if one["community"] == source)
+        if gain.max() > 0
+        else 0
+    )
+    if share and _is_material(
+        pair, events * share / facts["weight"]["after"], np.count_nonzero(busy) ** 2
+    ):
         first, second = (_community(facts, int(number)) for number in (source, target))
-        yield f"Of the contact of {first}, the share with {second} {_from_to(pair)}."
+        yield f"{_capital(first)} turned to {second}: that share of its contact {_from_to(pair)}."
 
 
 def activity(facts: Facts) -> Iterator[str]:
@@ -61,16 +81,25 @@ def activity(facts: Facts) -> Iterator[str]:
     if not weight["after"]:
         yield f"The network fell silent, from {amount(weight['before'])} a snapshot to no events."
     elif abs(weight["after"] - weight["before"]) >= 0.02 * weight["before"]:
-        yield f"Activity {_from_to(weight, amount)} a snapshot."
+        verb = "collapsed" if weight["after"] <= weight["before"] / 3 else ""
+        yield f"Activity {_from_to(weight, amount, verb)} a snapshot."
     nodes = facts["node_count"]
     if weight["after"] and abs(nodes["after"] - nodes["before"]) >= max(2, 0.05 * nodes["before"]):
         yield f"The number of nodes {_from_to(nodes, amount)}."
 
 
 def sizes(facts: Facts) -> Iterator[str]:
-    moved = max(facts["communities"], key=lambda one: abs(one["nodes_after"] - one["nodes_before"]))
+    """Of the community that moved most, if it did so by itself and not with all."""
+    count = facts["node_count"]
+    growth = count["after"] / max(count["before"], 1)
+
+    def surplus(one: Facts) -> float:
+        gaps = (one["nodes_after"] - factor * one["nodes_before"] for factor in (1, growth))
+        return min(map(abs, gaps))
+
+    moved = max(facts["communities"], key=surplus)
     pair = {when: moved[f"nodes_{when}"] for when in ("before", "after")}
-    if abs(pair["after"] - pair["before"]) >= 1:
+    if surplus(moved) >= max(1, (pair["after"] * (1 - growth)) ** 0.5 if growth < 1 else 0):
         yield f"The size of {_community(facts, moved['community'])} {_from_to(pair, amount)} nodes."
 
 
@@ -97,14 +126,65 @@ def partners(facts: Facts) -> Iterator[str]:
 
 def regrouping(facts: Facts) -> Iterator[str]:
     for one in facts["regrouping"]:
-        first, *others = one["communities"]
-        subject, count = _capital(_community(facts, first)), counted(one["nodes"], "node")
-        yield {
-            "split": f"{subject} split: {count} now form community {listing(others)}.",
-            "merge": f"{subject} merged into community {listing(others)}.",
-            "birth": f"A new community of {count} was born, as number {first}.",
-            "death": f"{subject} died: nearly all of its {count} are gone.",
-        }[one["event"]]
+        first, last = (
+            _community(facts, number) for number in (one["communities"][0], one["communities"][-1])
+        )
+        count, around = counted(one["nodes"], "node"), listing(one["busiest"])
+        yield _capital(
+            {
+                "split": f"{first} split: {count} around {around} now stand apart.",
+                "merge": f"{first} merged with {last}.",
+                "birth": f"a new community of {count} was born, around {around}.",
+                "death": f"{first} died: nearly all of its {count} are gone.",
+            }[one["event"]]
+        )
+
+
+def _as_pair(amounts: Facts) -> Facts:
+    return {"before": amounts["expected"], "after": amounts["observed"]}
+
+
+def _one_node(one: Facts) -> str:
+    node, observed, expected = one["node"], amount(one["observed"]), amount(one["expected"])
+    ways = {way: one[way] for way in ("sent", "received") if way in one}
+    gaps = {way: abs(own["observed"] - own["expected"]) for way, own in ways.items()}
+    if one["what"] == "left":
+        return f"{node} fell silent, from {expected} a snapshot."
+    if one["what"] == "arrived":
+        return f"{node} arrived, with {observed} a snapshot."
+    # Direction is told where one way has most of the change, or the two ways part.
+    told = [
+        way
+        for way, gap in gaps.items()
+        if one["what"] == "reversed" or gap > 0.8 * sum(gaps.values())
+    ]
+    parts = [f"what {node} {way} {_from_to(_as_pair(ways[way]), amount)}" for way in told]
+    parts = parts or [f"the contact of {node} {_from_to(_as_pair(one), amount)}"]
+    return f"{_capital(', and '.join(parts))} a snapshot."
+
+
+def culprits(facts: Facts) -> Iterator[str]:
+    nodes, pairs = facts["nodes"], facts["pairs"]
+    is_pair = pairs and all(one["what"] in ("rose", "fell", "turned") for one in nodes[:2])
+    if is_pair and {one["node"] for one in nodes[:2]} <= {*pairs[0]["nodes"]}:
+        gap, own = (
+            abs(one["observed"] - one["expected"]) for one in (pairs[0], [*nodes, *pairs][0])
+        )
+        if gap > own / 2:
+            moved = _from_to(_as_pair(pairs[0]), amount)
+            yield f"Contact between {listing(pairs[0]['nodes'])} {moved} a snapshot."
+            nodes = nodes[2:]
+    verbs = {"left": "fell silent", "arrived": "arrived", "joined": "became a dense group"}
+    verbs |= {"rose": "grew busier", "fell": "grew quieter", "reversed": "changed direction"}
+    for what in [*dict.fromkeys(one["what"] for one in nodes if one["what"] in verbs)][:2]:
+        alike, count = [one for one in nodes if one["what"] == what], facts["moved"][what]
+        names = [one["node"] for one in alike[:3]] + [f"{count - 3:,} more"] * (count > 3)
+        if len(alike) == 1:
+            yield _one_node(alike[0])
+        else:
+            yield f"{counted(count, 'node')} {verbs[what]}: {listing(names)}."
+        if what == "joined":
+            yield f"Contact among them {_from_to(_as_pair(facts['group']), amount)} a snapshot."
 
 
 def attributes(facts: Facts) -> Iterator[str]:
@@ -125,11 +205,19 @@ def tell(facts: Facts, moved: Mapping[Statistic, str]) -> list[str]:
     That sentence stands where a statistic has nothing to tell in the data's own units.
     """
     told = [line for one in moved for teller in one.tell for line in teller(facts)]
+    who, weight = [*culprits(facts)], facts["weight"]
+    # Nodes that account for the change in activity are what happened, whichever chart saw it first.
+    own = sum(abs(one["observed"] - one["expected"]) for one in facts["nodes"])
+    is_local = (
+        any(culprits in one.tell for one in moved)
+        and own > abs(weight["after"] - weight["before"]) / 2
+    )
+    told = [*who, *told] if is_local else [*told[:2], *who[:1], *told[2:]]
     # Where all mix, the new groups are a detail of that.
     between, events = facts["between_communities"], {one["event"] for one in facts["regrouping"]}
     all_mix = between["after"] > 2 * between["before"] and events != {"merge"}
-    told = [*told, *regrouping(facts)] if all_mix else [*regrouping(facts), *told]
+    told = [*told[:2], *regrouping(facts), *told[2:]] if all_mix else [*regrouping(facts), *told]
     lines = (line for one, line in moved.items() if not (told and one.tell))
     bare = [f"{_capital(line)}." for line in lines]
     beside = [] if told else [*structure(facts)][:1]  # what a faint alarm came with
-    return list(dict.fromkeys([*told, *bare, *beside]))
+    return [*dict.fromkeys([*[*dict.fromkeys(told)][:MOST_SENTENCES], *bare, *beside])]

@@ -14,6 +14,9 @@ from jaxdmon.graphs.tuples import FAR, Graph, GraphsTuple, check_values
 from jaxdmon.support.checks import require
 from jaxdmon.support.matrices import effective_count
 
+# Of nodes and edges. Each shape is compiled, so small networks share one, and have room to grow.
+LEAST_ROOM = 255, 4095
+
 
 def host_snapshot(senders: Any, receivers: Any, weights: Any, attributes: Any, **rest: Any) -> Any:
     nodes, ends = len(attributes), np.array([senders, receivers], np.int32)
@@ -24,6 +27,8 @@ def host_snapshot(senders: Any, receivers: Any, weights: Any, attributes: Any, *
     ]
     edges = Edges._make([*ends, floats[1], np.int32(0), np.int32(len(weights))])
     rest["events"] = np.float32(rest.get("events") or effective_count(weights))
+    if rest.get("sent") is not None:
+        rest["sent"] = np.asarray(rest["sent"], np.float32)
     gaps = np.diff(np.unique(floats[1]), prepend=0)
     rest["step"] = np.float32(gaps[gaps > 0].min() if gaps.any() else 1)
     return Snapshot(floats[0], edges, floats[2], present=np.ones(nodes, np.float32), **rest)

@@ -30,6 +30,7 @@ class Snapshot(NamedTuple):
     step: Any = None  # the least by which weights differ; None if they count events
     phases: Any = None  # how far it lies into each cycle of the clock, from 0 to 1
     noise: Any = None  # [nodes]: the variance of each node's attributes, where 1 is usual
+    sent: Any = None  # [nodes]: the part of each degree that it sent; None without direction
 
     def adjacency(self) -> Any:
         """A as a SciPy array, for a snapshot of NumPy arrays."""

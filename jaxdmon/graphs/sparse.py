@@ -144,6 +144,12 @@ def degrees(edges: Edges, nodes: int) -> Array:
     return product(edges, jnp.ones((nodes, 1, *edges.start.shape)))[:, 0]
 
 
+def binned(edges: Edges, bins: Array, count: int) -> Array:
+    """[count, *variants]: the weight of the edges in each of their `bins`."""
+    ones = jnp.ones((count, 1, *edges.start.shape))
+    return _one_way(edges._replace(senders=0 * bins, receivers=bins), ones)[:, 0]
+
+
 def prefix_degrees(edges: Edges, nodes: int, cuts: Array) -> Array:
     """[cuts, nodes]: degrees from the edges before each of the `cuts`, in one pass.
 

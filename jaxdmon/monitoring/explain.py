@@ -1,51 +1,59 @@
 """What differs between what was normal and the first snapshots of a change, in the data's units."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
-from scipy.special import rel_entr
 
 from jaxdmon.detection.changes import Change
 from jaxdmon.detection.method import Method
 from jaxdmon.detection.sentences import tell
-from jaxdmon.monitoring.history import History, Period, shares
+from jaxdmon.monitoring.culprits import Culprits, Scene
+from jaxdmon.monitoring.history import LINKS_AFTER, History, Period, means, shares
+from jaxdmon.monitoring.profiles import profiles
 from jaxdmon.monitoring.regrouping import regrouping
 from jaxdmon.monitoring.words import pooled, rising_words
-from jaxdmon.support.wording import listing
 
 # A change is described by its start, so the description settles while the change goes on.
-SNAPSHOTS_BEFORE, SNAPSHOTS_AFTER_THE_ALARM = 20, 3
-MOST_NODES, MOST_ATTRIBUTES, MOST_POSTS = 10, 8, 6
+SNAPSHOTS_BEFORE = 20
+MOST_ATTRIBUTES, MOST_POSTS = 8, 6
 NOTABLE_DEVIATIONS = 4.0
 
 Facts = dict[str, Any]
-
-
-def _means(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """[all and each community, attributes], missing for a community without nodes."""
-    sums, sizes = np.vstack([sums.sum(0), sums]), np.append(sizes.sum(), sizes)
-    return sums / np.where(sizes > 0, sizes, np.nan)[:, None]
 
 
 def _is_over(row: Facts, statistic: str) -> bool:
     return row["alarm"] and row.get(f"{statistic}_score", 1) >= row.get(f"{statistic}_limit", 0)
 
 
-def normal_before(changes: list[Change], at: int, rows: list[Facts], usual: list[int]) -> list[int]:
-    """The latest ordinary snapshots before a change, since the one before it became normal."""
-    change, earlier = changes[at], changes[:at]
-    first = max((one.relearnt or 0 for one in earlier if one.ended is None), default=0)
-    first = max(first, *(one.relearnt or 0 for one in earlier if one.regrouped), 0)
-    later = (row["snapshot"] for row in rows[first : change.began] if row["phase"] == "monitoring")
-    during = {
-        time
-        for one in earlier
-        for time in range(one.began, one.ended or one.relearnt or change.began)
-    }
-    times = [*(time for time in usual if first <= time < change.began), *later]
-    times = [time for time in times if time not in during] or [max(change.began - 1, 0)]
-    return times[-SNAPSHOTS_BEFORE:]
+def _normal_before(changes: Sequence[Change], ordinary: np.ndarray) -> Iterator[list[int]]:
+    """The latest `ordinary` snapshots before each change, since the one before it became normal."""
+    first, ordinary = 0, ordinary.copy()
+    for at, change in enumerate(changes):
+        if at and (last := changes[at - 1]):
+            ordinary[last.began : last.ended or last.relearnt or change.began] = False
+            if last.relearnt and (last.ended is None or last.regrouped):
+                first = last.relearnt
+        times = first + np.flatnonzero(ordinary[first : change.began])[-SNAPSHOTS_BEFORE:]
+        yield times.tolist() or [max(change.began - 1, 0)]
+
+
+def explain_all(
+    history: History, changes: Sequence[Change], usual: list[int], ids: list[str], method: Method
+) -> list[Facts]:
+    """`usual` are the baseline snapshots that the model has not trained on."""
+    ordinary = np.array([entry.row["phase"] == "monitoring" for entry in history.entries])
+    anchors = [one.snapshot if method.follows else int((~ordinary).sum()) for one in changes]
+    ordinary[usual] = True
+    if method.follows:
+        each = _normal_before(changes, ordinary)
+        explainers: Any = (Explainer(history, times, ids, method) for times in each)
+    else:
+        explainers = repeat(changes and Explainer(history, usual, ids, method))
+    ends = [*(change.began for change in changes[1:]), len(ordinary)]
+    parts = zip(changes, explainers, ends, history.links_before(anchors), strict=False)
+    return [explainer.explain(change, end, kept) for change, explainer, end, kept in parts]
 
 
 class Explainer:
@@ -53,45 +61,24 @@ class Explainer:
         """The `usual` snapshots stand for the time before a change."""
         self.history, self.features, self.times = kept.entries, kept.features, usual
         self.ids, self.method = ids, method
-        baseline, k = (
-            [self.history[time] for time in usual],
-            max(len(one.sums) for one in self.history),
-        )
+        baseline, k = [self.history[time] for time in usual], kept.width
         self.before = Period(baseline, len(ids), k)
         self.posts = pooled([entry.posts for entry in baseline])
-        self.usual = _means(self.before.sums, self.before.sizes)
+        self.usual = self.before.means
         sizes = (np.bincount(one.labels, minlength=k) for one in baseline)
-        each = np.array([_means(one.sums_of(k), next(sizes)) for one in baseline])
+        each = np.array([means(one.sums_of(k), next(sizes)) for one in baseline])
         seen = np.maximum(np.isfinite(each).sum(0) - 1, 1)
         self.deviation = np.sqrt(np.nansum((each - self.usual) ** 2, 0) / seen)
 
-    @cached_property
-    def profiles(self) -> list[Facts]:
-        """Each with its usual size, the categories that most of it has, and its busiest nodes."""
-        before, named = self.before, self.features.named
-        home, activity = before.labels.argmax(1), before.contacts.sum(1)
-        described = []
-        for community, size in enumerate(before.sizes):
-            members = np.flatnonzero((home == community) & (before.labels[:, community] > 0))
-            busiest = members[np.argsort(-activity[members], kind="stable")[:3]]
-            own, overall = self.usual[1 + community], self.usual[0]
-            typical: dict[str, list[str]] = {}
-            for at in np.flatnonzero((own >= 0.25) & (own > 1.3 * overall)):
-                name, level = named[at]
-                if level is not None:
-                    typical.setdefault(name, []).append(level)
-            mostly = "; ".join(f"{name} {listing(of)}" for name, of in typical.items())
-            facts = {"community": community, "nodes": float(size / len(before.entries))}
-            described.append(facts | {"mostly": mostly, "busiest": [self.ids[n] for n in busiest]})
-        return described
-
     def _moved_communities(self, after: Period) -> list[Facts]:
+        old, new = (profiles(period, self.ids, self.features) for period in (self.before, after))
+        known = [one if one["nodes"] else other for one, other in zip(old, new, strict=True)]
         periods = {"before": self.before, "after": after}
         distance = np.abs(shares(self.before.blocks.ravel()) - shares(after.blocks.ravel()))
         distance = distance.reshape(after.blocks.shape).sum(1)
         distance += np.abs(shares(self.before.sizes) - shares(after.sizes))
         return [
-            {"community": int(at), "mostly": self.profiles[at]["mostly"]}
+            {name: known[at][name] for name in ("community", "name", "mostly")}
             | {
                 f"{what}_{when}": float(value)
                 for when, period in periods.items()
@@ -105,32 +92,9 @@ class Explainer:
             if self.before.sizes[at] + after.sizes[at]
         ]
 
-    def _moved_nodes(self, after: Period) -> list[Facts]:
-        """By the G statistic of a node's contact with each community, before against after."""
-        both = np.flatnonzero(self.before.contacts.any(1) & after.contacts.any(1))
-        old, new = self.before.contacts[both], after.contacts[both]
-        common = shares(old + new)
-        evidence = sum(rel_entr(one, common * one.sum(1)[:, None]).sum(1) for one in (old, new))
-        moved = []
-        for at in np.argsort(-np.asarray(evidence), kind="stable")[:MOST_NODES]:
-            node, was, now = both[at], shares(old[at]), shares(new[at])
-            towards = int((now - was).argmax())
-            if now[towards] - was[towards] > 0.01:
-                moved.append(
-                    {
-                        "node": self.ids[node],
-                        "community_before": int(self.before.labels[node].argmax()),
-                        "community_after": int(after.labels[node].argmax()),
-                        "towards": towards,
-                        "before": float(was[towards]),
-                        "after": float(now[towards]),
-                    }
-                )
-        return moved
-
     def _moved_attributes(self, after: Period) -> list[Facts]:
         """Each attribute once: for all nodes if it moved there, or else where it moved most."""
-        now, named = _means(after.sums, after.sizes), self.features.named
+        now, named = after.means, self.features.named
         sizes = np.append(after.sizes.sum(), after.sizes)[:, None] / len(after.entries)
         # One node more or less of a category is not news, however steady the baseline was.
         is_level = np.array([level is not None for _, level in named], bool)
@@ -150,24 +114,56 @@ class Explainer:
             if moves[:, at].max() >= NOTABLE_DEVIATIONS
         ]
 
-    def explain(self, change: Change, end: int) -> Facts:
-        """`end` is where the next change began, or the history ends."""
-        stop = min(change.snapshot + 1 + SNAPSHOTS_AFTER_THE_ALARM, end, change.ended or end)
+    def _described(self, change: Change, end: int) -> range:
+        """The snapshots that stand for a change: what is true at its alarm."""
+        stop = min(change.snapshot + 1 + LINKS_AFTER, end, change.ended or end)
         # From there on, the communities are those of the new model.
         stop = min(stop, change.relearnt or stop) if change.regrouped else stop
-        stop = max(stop, change.snapshot + 1)
-        entries = self.history[change.began : stop]
-        expected = [
-            entry.row.get("weight_expected", np.nan)
-            for entry in self.history[change.snapshot : stop]
-        ]
-        is_forecast = np.isfinite(expected).all() and entries[0].row.get("cycle", 1) > 1
-        sizes = [np.mean([one.row["nodes"] for one in of]) for of in (self.before.entries, entries)]
+        return range(max(change.began, change.snapshot - 1), max(stop, change.snapshot + 1))
+
+    def _expected_weight(self, times: range) -> float:
+        """With a cycle, that of these places in it."""
+        rows = [self.history[time].row for time in times]
+        expected = [row.get("weight_expected", np.nan) for row in rows]
+        is_forecast = np.isfinite(expected).all() and rows[0].get("cycle", 1) > 1
+        return float(np.mean(expected)) if is_forecast else self.before.weight
+
+    def _linked(self, kept: list[int], described: range) -> list[int]:
+        """Of the snapshots that have `kept` their pairs, the usual ones, or else the earliest."""
+        kept = [time for time in kept if time < described.start]
+        times = [time for time in kept if time in self.times] or kept[: LINKS_AFTER + 1]
+        return times if all(self.history[time].links for time in (*times, *described)) else []
+
+    def _measures(self, after: Period, usual: float) -> Facts:
+        periods = {"before": self.before, "after": after}
+
+        def both(measure: Callable[[Period], Any]) -> Facts:
+            return {when: measure(period) for when, period in periods.items()}
+
+        return {
+            "weight": {"before": usual, "after": after.weight},
+            "events": both(lambda one: round(one.events)),
+            "node_count": both(lambda one: float(one.sizes.sum() / len(one.entries))),
+            "between_communities": both(lambda one: one.between),
+            "between_categories": [
+                {"attribute": name} | both(lambda one, at=at: float(np.divide(*one.crossing[at])))
+                for at, name in enumerate(self.features.categories)
+                if self.before.crossing[at, 1] and after.crossing[at, 1]
+            ],
+            "mixing": both(lambda one: one.mixing.round(4).tolist()),
+            "communities": self._moved_communities(after),
+            "attributes": self._moved_attributes(after),
+        }
+
+    def explain(self, change: Change, end: int, kept: list[int]) -> Facts:
+        """`end` is where the next change began, or the history ends."""
+        described = self._described(change, end)
+        entries, linked = [self.history[at] for at in described], self._linked(kept, described)
+        after, usual = Period(entries, *self.before.labels.shape), self._expected_weight(described)
         normal = self.history[change.relearnt] if change.regrouped and change.relearnt else None
-        periods = {"before": self.before, "after": Period(entries, *self.before.labels.shape)}
         posts = [
             {"snapshot": entry.row["snapshot"], "node": node, "text": text}
-            for entry in self.history[change.snapshot : stop]
+            for entry in self.history[change.snapshot : described.stop]
             for node, text in entry.posts.furthest
         ]
         words = rising_words(self.posts, pooled([entry.posts for entry in entries]))
@@ -177,6 +173,9 @@ class Explainer:
             for name in dict.fromkeys(moved.statistic for moved in change.movements)
             if any(_is_over(entry.row, name) for entry in entries)
         ]
+        local = [one.part for one in change.movements if one.statistic == "local"]
+        lately = self.history[max(described.start - SNAPSHOTS_BEFORE, 0) : described.start]
+        scene = Scene(self.before, after, lately, [self.history[time] for time in linked])
         facts = {
             "snapshot": change.snapshot,
             "start": self.history[change.snapshot].row["start"],
@@ -186,34 +185,18 @@ class Explainer:
             "size": round(change.size, 1),
             "normal_from": change.relearnt if change.ended is None else None,
             "compared_with": self.times,
-            "described_until": stop - 1,
+            "pairs_compared_with": linked,
+            "described_from": described.start,
+            "described_until": described[-1],
             "statistics": statistics,
-            "weight": {
-                "before": float(np.mean(expected)) if is_forecast else self.before.weight,
-                "after": periods["after"].weight,
-            },
-            "node_count": dict(zip(periods, map(float, sizes), strict=True)),
             "movements": [
-                {
-                    "statistic": one.statistic,
-                    "direction": one.direction,
-                    "communities": [*one.communities],
-                    "part": one.part,
-                }
+                {"statistic": one.statistic, "direction": one.direction}
+                | {"communities": [*one.communities], "part": one.part}
                 for one in change.movements
             ],
-            "regrouping": regrouping(self.before, periods["after"], normal),
-            "between_communities": {when: period.between for when, period in periods.items()},
-            "between_categories": [
-                {"attribute": name}
-                | {when: float(np.divide(*period.crossing[at])) for when, period in periods.items()}
-                for at, name in enumerate(self.features.categories)
-                if all(period.crossing[at, 1] for period in periods.values())
-            ],
-            "mixing": {when: period.mixing.round(4).tolist() for when, period in periods.items()},
-            "communities": self._moved_communities(periods["after"]),
-            "nodes": self._moved_nodes(periods["after"]),
-            "attributes": self._moved_attributes(periods["after"]),
+            "regrouping": regrouping(self.before, after, normal, self.ids),
+            **self._measures(after, usual),
+            **Culprits(scene, usual, self.ids).named(local * ("local" in statistics)),
             "words": words,
             "posts": posts[:MOST_POSTS] if words or "attributes" in statistics else [],
         }

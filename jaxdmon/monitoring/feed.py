@@ -12,6 +12,7 @@ from jaxdmon.data.named import NamedGraph, by_node, from_events
 from jaxdmon.data.readers.records import (
     ATTRIBUTE,
     Records,
+    of_kind,
     read_attributes,
     read_events,
     read_posts,
@@ -46,6 +47,7 @@ class Feed:
     text_model: str
     binary: bool = False
     since: float | None = None
+    directed: bool = True
     first: float | None = None  # the time that snapshot 0 holds
     dated: bool = True
     taken: int = 0  # snapshots so far
@@ -54,6 +56,7 @@ class Feed:
     date_order: str | None = None
     reading: dict[str, Any] = field(default_factory=dict)  # options that later calls inherit
     weighted: bool | None = None
+    kind: str | None = None  # of the second kind of node, and empty without one
     ledgers: dict[str, Ledger] = field(default_factory=dict)
     attributes: pd.DataFrame | None = None  # each node's latest
     unused: list[str] = field(default_factory=list)  # attributes whose values are not kept
@@ -77,7 +80,13 @@ class Feed:
         options = replace(options, **self.reading)
         orders = options.date_order, self.date_order
         clock = Clock(self.windows.dated, self.windows.timezone, *orders)
-        read = {"events": read_events(events, options.event_columns, clock)}
+        two_mode = options.two_mode if self.kind is None else bool(self.kind)
+        cure = f"earlier calls had {'two kinds' if two_mode else 'one kind'} of node"
+        require(options.two_mode in (None, two_mode), f"{cure}: leave that, or use a new folder")
+        read = {
+            "events": read_events(events, options.event_columns, clock, two_mode, self.kind or "")
+        }
+        self.kind = read["events"].kind
         cure = "no weights, and these have: give --weight none"
         cure = "weights, and these have none: name them with --weight" if self.weighted else cure
         is_alike = self.binary or self.weighted in (None, read["events"].weighted)
@@ -97,7 +106,9 @@ class Feed:
                 differing = known.columns.symmetric_difference(now).difference(self.unused)
                 names = listing(map(quoted, differing))
                 require(not names, f"the attributes differ from earlier ones in columns {names}")
-        return read
+        return {
+            name: one if name == "events" else of_kind(one, self.kind) for name, one in read.items()
+        }
 
     def _known_attributes(self) -> pd.DataFrame | None:
         """Their columns and types."""
@@ -251,7 +262,7 @@ class Feed:
             vectors = embed(texts.tolist(), self.text_model, progress)
         while self.taken < stop:
             end = span.boundaries[self.taken + 1]
-            network = from_events(self.ledgers["events"].take(end))
+            network = from_events(self.ledgers["events"].take(end), self.directed)
             if posts:
                 rows = posts.take(end)
                 own, vectors = np.split(vectors, [len(rows)])

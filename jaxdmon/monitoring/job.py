@@ -33,7 +33,8 @@ FIRST_WINDOWS = 8  # with events: two to learn the communities from, and six for
 
 def _new_feed(settings: Mapping[str, Any]) -> Feed:
     windows = Windows(settings["every"], settings["timezone"])
-    return Feed(windows, settings["text_model"], settings["binary"], settings["since"])
+    reading = (settings[name] for name in ("text_model", "binary", "since"))
+    return Feed(windows, *reading, directed=not settings["undirected"])
 
 
 def _usable(settings: Mapping[str, Any], first: int = 0) -> list[int]:

@@ -10,12 +10,13 @@ import pandas as pd
 
 from jaxdmon.data.features import Features
 from jaxdmon.data.named import NamedGraph, as_network, attribute_table
-from jaxdmon.detection.choices import make_method, method_keys
+from jaxdmon.detection.choices import as_method, method_keys
 from jaxdmon.detection.detector import Detector, Observation
 from jaxdmon.detection.method import Method
-from jaxdmon.monitoring.explain import Explainer, normal_before
-from jaxdmon.monitoring.history import History, as_snapshot
+from jaxdmon.monitoring.explain import explain_all
+from jaxdmon.monitoring.history import LINKS_BEFORE, History, as_snapshot
 from jaxdmon.monitoring.outcome import Outcome
+from jaxdmon.monitoring.profiles import profiles
 from jaxdmon.monitoring.saved import archive
 from jaxdmon.support import plugins as plugin_files
 from jaxdmon.support.checks import require, snapshot_numbers
@@ -62,9 +63,11 @@ class Monitor:
         exclude: Iterable[int] = (),
         seed: int | tuple[int, int] = 0,
         find_cycles: bool = True,
+        undirected: bool = False,
     ) -> None:
         table = None if attributes is None else attribute_table(attributes)
         graphs = [_named(graph, None, table) for graph in baseline]
+        graphs = [graph._replace(forward=None) for graph in graphs] if undirected else graphs
         left_out = {*snapshot_numbers("exclude", [*exclude], len(graphs) - 1)}
         left_out |= {time for time, graph in enumerate(graphs) if graph.partial}
         odd = left_out | {*getattr(method, "exclude", ())}
@@ -72,7 +75,7 @@ class Monitor:
         features = Features.of(used)
         _check(used, features.width)
         series = [as_snapshot(graph, features) for graph in graphs]
-        method = method if isinstance(method, Method) else make_method({"method": method})
+        method = as_method(method)
         if graphs and keys_of(method).get("cycles") == () and find_cycles:
             method = replace(method, cycles=tuple(graphs[0].phases or ()))  # type: ignore[call-arg]
         self.detector = Detector(series, method, seed=seed, exclude=left_out)
@@ -98,12 +101,22 @@ class Monitor:
             named = named._replace(
                 phases={n: np.float32((at + 1 / n) % 1) for n, at in history.phases.items()}
             )
+        if not self.detector.progress.directed:
+            named = named._replace(forward=None)
         counted = named._replace(events=0, phases=None) if history.counts_pairs else named
         scored = self.detector.score(snapshot := as_snapshot(counted, history.features))
         history.add(named, snapshot, scored, "monitoring")
+        if scored.seen.snapshot % LINKS_BEFORE == 0:
+            self._forget_links()
         if (labels := scored.seen.communities) is not None:
             labels = pd.Series(labels, named.ids, name="community")
         return scored.seen._replace(communities=labels)
+
+    def _forget_links(self) -> None:
+        kept = [change.snapshot for change in self.detector.changes]
+        if not self.method.follows:  # every change is compared with the baseline
+            kept.append(sum(one.row["phase"] != "monitoring" for one in self.history.entries))
+        self.history.forget_links(kept)
 
     @property
     def chart(self) -> pd.DataFrame:
@@ -114,22 +127,16 @@ class Monitor:
         """All results so far."""
         chart, progress = self.chart, self.detector.progress
         usual = sorted({*chart.snapshot[chart.phase == "baseline"]} - {*progress.training})
-        ids = list(progress.nodes)
-        baseline, changes, facts = (
-            Explainer(self.history, usual, ids, self.method),
-            self.detector.changes,
-            [],
+        ids, history = list(progress.nodes), replace(self.history, entries=[*self.history.entries])
+        facts = explain_all(history, self.detector.changes, usual, ids, self.method)
+        baseline = history.period(usual, len(ids))
+        known = profiles(baseline, ids, history.features) if history.has_communities else []
+        return Outcome(
+            self.method, chart, history.communities(ids), facts, known, usual, history, ids
         )
-        rows = [entry.row for entry in self.history.entries]
-        for at, change in enumerate(changes):
-            explainer, end = baseline, changes[at + 1].began if changes[at + 1 :] else len(rows)
-            if self.method.follows:
-                explainer = Explainer(
-                    self.history, normal_before(changes, at, rows, usual), ids, self.method
-                )
-            facts.append(explainer.explain(change, end))
-        profiles = baseline.profiles if self.history.has_communities else []
-        return Outcome(self.method, chart, self.history.communities(ids), facts, profiles, usual)
+
+    def _repr_html_(self) -> str:
+        return self.outcome()._repr_html_()
 
     @property
     def communities(self) -> pd.DataFrame:

@@ -33,6 +33,7 @@ class Options(DetectorOptions, PostOptions, AttributeOptions, EventOptions):
 
     every: Any = option("LENGTH", "of a snapshot: 10min, 1d, 1w, 1mo, or a plain number")
     baseline: int | None = option("N", "how many first snapshots are ordinary; chosen by default")
+    undirected: bool = option("", "ignore who is the source, and who the target", False)
 
 
 # The options that stand for a key of the method.

@@ -1,6 +1,7 @@
 """The results of monitoring: as tables, in a few lines, and as files."""
 
 import re
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 
 from jaxdmon.detection.method import Method
 from jaxdmon.monitoring.explain import Facts
+from jaxdmon.monitoring.history import History
 from jaxdmon.monitoring.worth import worth
 from jaxdmon.support.files import write_json, write_whole
 from jaxdmon.support.spreadsheets import write_table
@@ -30,11 +32,11 @@ class Outcome:
     facts: list[Facts]  # all that is known of each change
     profiles: list[Facts]  # of the baseline's communities
     usual: list[int]  # the baseline snapshots that changes are compared with
+    history: History = field(repr=False)
+    ids: list[str] = field(repr=False)  # by the history's numbers for the nodes
     notes: list[str] = field(default_factory=list)  # on the input
     new_alarms: list[int] = field(default_factory=list)  # that no earlier call has raised
-    new_changes: list[int] = field(
-        default_factory=list
-    )  # likewise, by the snapshot they were seen at
+    new_changes: list[int] = field(default_factory=list)  # likewise, by where they were seen
 
     @property
     def changes(self) -> pd.DataFrame:
@@ -43,9 +45,23 @@ class Outcome:
         columns = ["snapshot", "start", "began", "ended", "kind", "size", "statistics", "summary"]
         return pd.DataFrame(rows, columns=columns).astype({"ended": "Int64"})
 
+    def date(self, snapshot: int) -> str:
+        """The start of its window, or else its number."""
+        return re.sub(r"(:\d\d):00$", r"\1", self.chart.start[snapshot]) or str(snapshot)
+
     def when(self, snapshot: int) -> str:
-        start = re.sub(r"(:\d\d):00$", r"\1", self.chart.start[snapshot])
-        return f"snapshot {snapshot}" + f" ({start})" * bool(start)
+        date = self.date(snapshot)
+        return f"snapshot {date}" if date == str(snapshot) else date
+
+    def dates(self, numbers: Iterable[int]) -> str:
+        numbers = [*numbers]
+        is_plain = all(self.date(at) == str(at) for at in (*numbers[:1], *numbers[-1:]))
+        return snapshots(numbers) if is_plain else runs(numbers, self.date)
+
+    @property
+    def ranked(self) -> list[Facts]:
+        """The changes, largest first."""
+        return sorted(self.facts, key=lambda facts: -facts["size"])
 
     def course(self, facts: Facts) -> str:
         began = f"It probably began at {self.when(facts['began'])}. "
@@ -63,22 +79,25 @@ class Outcome:
         watched = self.chart.snapshot[self.chart.phase == "monitoring"]
         if watched.empty:
             return "The baseline is learnt. No later snapshot is complete yet."
-        among = f"{counted(len(watched), 'monitored snapshot')} ({runs(watched)})"
+        among = f"{counted(len(watched), 'monitored snapshot')} ({self.dates(watched)})"
         if not self.facts:
             return f"No change in {among}."
-        first = self.when(self.facts[0]["snapshot"])
-        return f"{counted(len(self.facts), 'change')} in {among}, first seen at {first}."
+        which = "the largest" if self.facts[1:] else "first"
+        seen = self.when(self.ranked[0]["snapshot"])
+        return f"{counted(len(self.facts), 'change')} in {among}, {which} seen at {seen}."
 
     @property
     def status(self) -> list[str]:
         """The alarms, the windows that did not count, and what the lack of an alarm is worth."""
         chart, lines = self.chart, []
         if chart.alarm.any():
-            lines.append(f"Alarms at {snapshots(chart.snapshot[chart.alarm > 0])}.")
+            lines.append(f"Alarms at {self.dates(chart.snapshot[chart.alarm > 0])}.")
         if (empty := chart.snapshot[(chart.edges == 0) & (chart.phase != "open")]).size:
-            lines.append(f"No events in {snapshots(empty)}.")
+            lines.append(f"No events in {self.dates(empty)}.")
         if chart.phase[0] == "partial":
-            lines.append("The data covers only a part of snapshot 0: the baseline leaves it out.")
+            lines.append(
+                "The data covers only a part of the first window: the baseline leaves it out."
+            )
         for when in map(self.when, chart.snapshot[chart.phase == "open"]):
             lines.append(f"The window of {when} is still open: a later call scores it.")
         return lines + worth(self.method, chart)
@@ -91,21 +110,30 @@ class Outcome:
         ]
         return "\n".join([self.headline, *told, *self.status])
 
-    def figure(self) -> "Figure":
-        """The control charts."""
-        from jaxdmon.monitoring.report import control_charts
-
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        """Of each change: its first snapshot, and the one after its last."""
         nexts = [*(facts["snapshot"] for facts in self.facts[1:]), len(self.chart)]
-        spans = [
+        return [
             (one["began"], one["ended"] or (one["normal_from"] or end - 1) + 1)
             for one, end in zip(self.facts, nexts, strict=False)
         ]
-        return control_charts(self.method, self.chart, self.usual, spans)
+
+    def figure(self) -> "Figure":
+        """The control charts."""
+        from jaxdmon.monitoring.report.figure import control_charts
+
+        return control_charts(self)
 
     def page(self) -> str:
-        from jaxdmon.monitoring.report import page
+        from jaxdmon.monitoring.report.page import page
 
-        return page(self, self.figure())
+        return page(self)
+
+    def _repr_html_(self) -> str:
+        from jaxdmon.monitoring.report.page import overview
+
+        return overview(self)
 
     def write(self, folder: Path) -> None:
         chart, changes, communities, report = (folder / name for name in FILES)

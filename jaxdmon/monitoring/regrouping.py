@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from jaxdmon.monitoring.history import Entry, Period
+from jaxdmon.monitoring.profiles import leading
 
 FEWEST_NODES = 3
 
 
-def regrouping(before: Period, during: Period, normal: Entry | None) -> list[dict[str, Any]]:
+def regrouping(
+    before: Period, during: Period, normal: Entry | None, ids: list[str]
+) -> list[dict[str, Any]]:
     """`normal` is the first snapshot under a model that has learnt other communities."""
     events, k = list[tuple[str, list, Any]](), len(before.sizes)
     sizes, left = (period.sizes / len(period.entries) for period in (before, during))
@@ -34,6 +37,16 @@ def regrouping(before: Period, during: Period, normal: Entry | None) -> list[dic
         for old in np.flatnonzero((flows[:k].sum(1) >= FEWEST_NODES) & ~flows.any(0)):
             if flows[old, target := flows[old].argmax()] > flows[old].sum() / 2 and sizes[target]:
                 events.append(("merge", [old, target], flows[old].sum()))
+
+    def busiest(event: str, community: int) -> list[str]:
+        """Of a new one."""
+        if normal is None or event not in ("split", "birth"):
+            return []
+        inside = normal.labels == community
+        return leading(normal.nodes[inside], normal.degree[inside], ids)
+
     return [
-        {"event": name, "communities": [*map(int, of)], "nodes": int(n)} for name, of, n in events
+        {"event": name, "communities": [*map(int, of)], "nodes": int(count)}
+        | {"busiest": busiest(name, of[-1])}
+        for name, of, count in events
     ]

@@ -9,7 +9,7 @@ from jaxdmon.data.windows import MOST_SNAPSHOTS, Windows
 from jaxdmon.detection.choices import GROUPS, make_method, method_keys
 from jaxdmon.detection.method import Method
 from jaxdmon.monitoring.options import KEYS, Options
-from jaxdmon.support.checks import InputError, SettingError, require, snapshot_numbers, whole
+from jaxdmon.support.checks import InputError, SettingError, flag, require, snapshot_numbers, whole
 from jaxdmon.support.files import as_text
 from jaxdmon.support.plugins import is_source
 
@@ -30,6 +30,7 @@ def settled(options: Options) -> dict[str, Any]:
         "baseline": length,
         "since": None if options.since is None else windows.moment("--since", options.since),
         "binary": options.binary,
+        "undirected": flag("--undirected", options.undirected),
         "text_model": str(folder.resolve() if folder.is_dir() else options.text_model),
         "exclude": snapshot_numbers("--exclude", options.exclude, (length or MOST_SNAPSHOTS) - 1),
         "seed": whole("--seed", options.seed, 0, 2**32 - 1),

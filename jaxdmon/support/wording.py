@@ -1,6 +1,6 @@
 """Numbers, lists and users' text in sentences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -24,7 +24,7 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def runs(numbers: Iterable[int]) -> str:
+def runs(numbers: Iterable[int], name: Callable[[int], str] = str) -> str:
     """`3 to 5 and 9`, for ascending numbers."""
     spans: list[list[int]] = []
     for number in numbers:
@@ -32,7 +32,7 @@ def runs(numbers: Iterable[int]) -> str:
             spans[-1][1] = number
         else:
             spans.append([number, number])
-    return listing(first if first == last else f"{first} to {last}" for first, last in spans)
+    return listing(" to ".join(map(name, dict.fromkeys(span))) for span in spans)
 
 
 def snapshots(numbers: Iterable[int]) -> str:

@@ -10,7 +10,12 @@ from jaxdmon.support.wording import listing, quoted
 
 Chosen = Mapping[str, str | int | None]
 
-_ACTORS = "user account author actor person member"
+_ACTORS = "user account author actor person member customer"
+# A column with such a name holds things, which are another kind of node than those who use them.
+THINGS = (
+    "item product movie film song track book article paper page file repo repository project "
+    "package video game hashtag tag topic thread subreddit course venue business merchant"
+)
 # In order of preference. Each may also end in `id` or `name`.
 USUAL_NAMES = {
     role: [name + ending for name in names.split() for ending in ("", "id", "name")]
@@ -20,7 +25,7 @@ USUAL_NAMES = {
         "source": "source src from sender u node1 fromnode sourcenode fromuser srcnid caller "
         f"origin id1 user1 i {_ACTORS}",
         "target": "target dst to receiver recipient dest destination v node2 tonode targetnode "
-        "touser dstnid tgt callee id2 user2 j i item",
+        f"touser dstnid tgt callee id2 user2 j i {THINGS}",
         "weight": "weight w count strength frequency",
         "node": f"node id {_ACTORS} screenname name sender source from",
         "text": "text fulltext post tweet content body message subject",
@@ -143,6 +148,21 @@ def edge_roles(table: Table, chosen: Chosen, timed: bool) -> dict[str, int]:
     if len(free) == 1 and not chosen.get("weight") and holds_numbers(table, free[0]):
         found["weight"] = free[0]
     return found
+
+
+def noun_of(table: Table, column: int) -> str:
+    """Its name, without `id` or `name`."""
+    return re.sub(r"(?<=..)(id|name|path)$", "", plain_name(table.names[column]))
+
+
+def other_kind(table: Table, found: Mapping[str, int], two_mode: bool | None) -> tuple[str, str]:
+    """If there are two kinds of node: the column of the second, and its name."""
+    nouns = {role: noun_of(table, found[role]) for role in ("source", "target")}
+    things = [role for role, noun in nouns.items() if noun in THINGS.split()]
+    if not (len(things) == 1 if two_mode is None else two_mode):
+        return "", ""
+    role = things[0] if len(things) == 1 else "target"
+    return role, nouns[role] if nouns[role][:1].isalpha() else role
 
 
 def describe(table: Table, found: Mapping[str, int], others: bool = True) -> str:

@@ -27,6 +27,7 @@ class Records(NamedTuple):
     date_order: str | None = None
     times: str = ""  # how they were read
     weighted: bool = False
+    kind: str = ""  # of events: the name of their second kind of node. Else that of the node column
 
 
 def _clock_column(table: Table, found: dict[str, int]) -> None:
@@ -60,7 +61,8 @@ def _read(
         rest = table.sql(f"select {', '.join(f'x{at}' for at in range(len(others)))} from kept")
         read |= dict(zip(others, (column for _, column in rest.df().items()), strict=True))
     # A copy puts many columns in one block, where slicing them is quick.
-    return Records(pd.DataFrame(read, copy=len(others) > 1), [], order, how)
+    kind = columns.noun_of(table, found["node"]) if "node" in found else ""
+    return Records(pd.DataFrame(read, copy=len(others) > 1), [], order, how, kind=kind)
 
 
 def _finish(
@@ -84,8 +86,33 @@ def _finish(
     return records._replace(rows=rows, notes=told + [f"In {name}: {note}." for note in notes])
 
 
-def read_events(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
-    """Columns `source`, `target`, `weight` and, unless there is no `clock`, `time`."""
+def _set_apart(rows: pd.DataFrame, role: str, kind: str) -> pd.DataFrame:
+    """The ids in one column get their `kind` before them, so that they are other nodes."""
+    ends = {name: rows[name].cat.remove_unused_categories() for name in ("source", "target")}
+    ends[role] = ends[role].cat.rename_categories(f"{kind}:" + ends[role].cat.categories)
+    first, second = (end.cat.categories for end in ends.values())
+    for clash in first.intersection(second)[:1]:
+        raise InputError(f"{quoted(clash)} would be a node of both kinds: rename it")
+    ids = pd.CategoricalDtype(first.union(second))
+    return rows.assign(**{name: end.astype(ids) for name, end in ends.items()})
+
+
+def of_kind(records: Records, kind: str) -> Records:
+    """Nodes in a column that is named for the second `kind` get their ids as in the events."""
+    if not kind or records.kind != kind:
+        return records
+    nodes = records.rows.node
+    marked = f"{kind}:" + nodes.cat.categories
+    return records._replace(rows=records.rows.assign(node=nodes.cat.rename_categories(marked)))
+
+
+def read_events(
+    source: Any, chosen: Chosen, clock: Clock | None, two_mode: bool | None = None, kind: str = ""
+) -> Records:
+    """Columns `source`, `target`, `weight` and, unless there is no `clock`, `time`.
+
+    A second kind of node is called by its column, unless its `kind` is given.
+    """
     known = columns.known_names(("time", "source", "target", "weight"), chosen)
     with open_table(source, "events", known) as table:
         found = columns.edge_roles(table, chosen, clock is not None)
@@ -102,7 +129,11 @@ def read_events(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
         for twin in ids[ids.str.casefold().duplicated()][:1] if len(ids) else ():
             note = f"ids that differ in letter case are two nodes, as {quoted(twin)} is"
             table.notes.append(note)
-        records = records._replace(weighted="weight" in found)
+        role, noun = columns.other_kind(table, found, two_mode)
+        if kind := role and (kind or noun):
+            rows = _set_apart(rows, role, kind)
+            table.notes.append(f"each {role} is another kind of node, written as '{kind}:ID'")
+        records = records._replace(rows=rows, weighted="weight" in found, kind=kind)
         noun = "event" if clock else "edge"
         return _finish(table, records, found, source_name(source, "events"), noun)
 

@@ -1,7 +1,7 @@
 """The default method: several statistics, with limits from snapshots that training never saw."""
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,8 +14,9 @@ from jaxdmon.charts import episodes
 from jaxdmon.charts.episodes import Charts, Rules
 from jaxdmon.charts.readings import Reading
 from jaxdmon.charts.reference import LASTING, Cycles
-from jaxdmon.detection.calibrated import nodes, renewal
+from jaxdmon.detection.calibrated import local, nodes, pairs, renewal
 from jaxdmon.detection.calibrated.limits import Limits, Panel, as_scores, calibrate
+from jaxdmon.detection.calibrated.local import Habits
 from jaxdmon.detection.calibrated.nodes import Memory
 from jaxdmon.detection.calibrated.partition import MOST_CHOSEN_COMMUNITIES, Partition, learn
 from jaxdmon.detection.calibrated.roles import Roles, outline, suited_roles, usual_roles
@@ -45,6 +46,7 @@ class State(NamedTuple):
     model: Model
     charts: Charts
     memory: Memory
+    habits: Habits
 
 
 class Seen(NamedTuple):
@@ -68,7 +70,7 @@ def _statistics(key: str, value: Any) -> tuple[str | Statistic, ...]:
 
 
 class Calibrated(Method, conf="method/calibrated"):
-    traced, staged, revision = True, True, 3
+    traced, staged, revision = True, True, 4
     false_alarm: float = setting(number, 1e-6, 0.5)
     horizon: int = setting(whole, 1, 100_000)
     statistics: tuple[str | Statistic, ...] = setting(_statistics)
@@ -121,9 +123,7 @@ class Calibrated(Method, conf="method/calibrated"):
         partition = run(Stage(Calibrated._learn, (self, roles)), key, baseline)
         width, is_study = max(2, int(np.asarray(partition.used).sum(-1).max())), bool(baseline.draw)
         width = self.k or (width if is_study else renewal.with_room(width))
-        seen = run(
-            Stage(Calibrated._observe_all, (self, width, roles.thinning)), partition, baseline
-        )
+        seen = run(Stage(Calibrated._observe_all, (self, width, roles)), partition, baseline)
         stage = Stage(Calibrated._calibrate, (self, roles, baseline.span, baseline.times))
         if not is_study:  # it runs once, where a study runs it for each replication
             stage = stage._replace(cpu_options=FAST_TO_COMPILE)
@@ -136,42 +136,51 @@ class Calibrated(Method, conf="method/calibrated"):
         choosing = jax.tree.map(lambda leaf: leaf[count:], series)
         return learn(self, key, training, choosing, roles.ids)
 
-    def observe(self, partition: Partition, own: Memory, snapshot: Snapshot) -> tuple[Seen, Memory]:
-        """From what is remembered of the snapshot's nodes. Also returns what is to be."""
+    def observe(
+        self, partition: Partition, memory: Memory, habits: Habits, snapshot: Snapshot
+    ) -> tuple[Seen, Callable[[Array, Array], tuple[Memory, Habits]]]:
+        """Also returns what remembers the snapshot, once told if it `is_ordinary` and `settled`."""
+        own, events = nodes.recall(memory, snapshot), events_of(snapshot)
         labels = partition.label(snapshot, None if partition.inputs.table is None else own.contacts)
         members = (jax.nn.one_hot(labels, partition.width, axis=1).T * snapshot.present).T
-        measures, own = nodes.measure(snapshot, own, members, events_of(snapshot))
-        summary = summarise(snapshot, members, partition, measures)
+        measures, own = nodes.measure(snapshot, own, members, events)
+        extremes, cells = local.measure(habits, snapshot, own.tags, events)
+        summary = summarise(snapshot, members, partition, measures, extremes)
 
         def readings(summary: Summary) -> Mapping[str, Reading]:
             summary = summary._replace(snapshot=snapshot, communities=labels)
             return OrderedDict((name, read(one, summary)) for name, one in self._watched.items())
 
-        each, modularity = (
-            snapshot.over_variants(readings)(summary),
-            block_modularity(summary.blocks),
-        )
-        return Seen(each, modularity, labels, self._places(snapshot)), own
+        def remember(is_ordinary: Array, settled: Array) -> tuple[Memory, Habits]:
+            learn = snapshot.over_variants(local.learn)
+            learnt = habits if cells is None else learn(habits, cells, is_ordinary, settled)
+            return nodes.remember(memory, snapshot, own, is_ordinary), learnt
+
+        each = snapshot.over_variants(readings)(summary)
+        return Seen(
+            each, block_modularity(summary.blocks), labels, self._places(snapshot)
+        ), remember
 
     def _observe_all(
-        self, width: int, thinning: int, partition: Partition, baseline: Baseline
+        self, width: int, roles: Roles, partition: Partition, baseline: Baseline
     ) -> tuple:
-        partition, lasting = partition.narrowed(width), partition.inputs.table is not None
+        partition = partition.narrowed(width)
+        rows = baseline.nodes * (partition.inputs.table is not None)
 
-        def take(memory: Memory, snapshot: Snapshot) -> tuple[Memory, Seen]:
-            seen, own = self.observe(partition, nodes.recall(memory, snapshot), snapshot)
-            return nodes.remember(memory, snapshot, own, snapshot.degree.any()), seen
+        def take(known: tuple[Memory, Habits], snapshot: Snapshot) -> tuple[tuple, Seen]:
+            seen, remember = self.observe(partition, *known, snapshot)
+            return remember(snapshot.degree.any(), jnp.zeros((), bool)), seen
 
-        return partition, *baseline.scan(
-            take, nodes.nothing(baseline.nodes * lasting, width, thinning)
-        )
+        slots = pairs.all_slots(roles.thinning)
+        habits = local.nothing(rows * ("local" in self._watched), roles.directed, slots)
+        return partition, *baseline.scan(take, (nodes.nothing(rows, width, roles.thinning), habits))
 
     def panel(self, seen: Seen) -> Panel:
         return Panel(self._watched, seen.readings)
 
     def _calibrate(self, roles: Roles, span: range, times: tuple, *arrays: Any) -> tuple:
         """The state, and the baseline charted against its own past."""
-        partition, memory, seen = arrays
+        partition, known, seen = arrays
         panel = self.panel(seen)
         trains, held_out = (np.isin(span, role)[:, None] for role in roles[:2])
         # Time passes in excluded snapshots too.
@@ -186,15 +195,14 @@ class Calibrated(Method, conf="method/calibrated"):
         scores = scores._replace(
             residuals=None, modularity=seen.modularity, communities=seen.communities
         )
-        return State(Model(partition, limits), episodes.begin(reference), memory), scores
+        return State(Model(partition, limits), episodes.begin(reference), *known), scores
 
     def step(self, state: State, snapshot: Snapshot) -> tuple[State, Scores]:
         partition, limits = state.model
-        seen, own = self.observe(partition, nodes.recall(state.memory, snapshot), snapshot)
+        seen, remember = self.observe(partition, state.memory, state.habits, snapshot)
         panel = self.panel(seen)
-        rules = Rules(
-            limits.limit, panel.among("relative"), panel.among("counts"), self.seasons, self.frozen
-        )
+        kinds = panel.among("relative"), panel.among("counts"), panel.each("lag") > 0
+        rules = Rules(limits.limit, *kinds, self.seasons, self.frozen)
         is_structural = np.isin(panel.each("name"), STRUCTURAL)
 
         def chart(charts: Charts, readings: Mapping[str, Reading], *signs: Array) -> tuple:
@@ -214,15 +222,15 @@ class Calibrated(Method, conf="method/calibrated"):
         is_due = is_ordinary & (snapshot.time % RETRY < LASTING) & (known < KNOWN * volume)
         scores = scores._replace(stale=scores.stale | is_due)
         scores = scores._replace(modularity=seen.modularity, communities=seen.communities)
-        memory = nodes.remember(state.memory, snapshot, own, is_ordinary)
-        return State(state.model, charts, memory), scores
+        return State(state.model, charts, *remember(is_ordinary, scores.settled)), scores
 
     def grown(self, state: State, count: int) -> State:
         if not 0 < (rows := state.memory.degree.shape[-2]) < count:
             return state
         pad = np.pad if isinstance(state.memory.degree, np.ndarray) else jnp.pad
         larger = [pad(table, ((0, count - rows), (0, 0))) for table in state.memory[:4]]
-        return state._replace(memory=Memory._make([*larger, *state.memory[4:]]))
+        memory = Memory._make([*larger, *state.memory[4:]])
+        return state._replace(memory=memory, habits=local.grown(state.habits, count, pad))
 
     def renew(self, key: Array, state: State, recent: Baseline) -> State | None:
         return renewal.renew(self, key, state, recent)

@@ -34,6 +34,11 @@ class Memory(NamedTuple):
     thinning: Array  # [0, n]: one pair in n has a slot. It is a shape, since it decides others
     volume: Array  # the sum of all degrees
 
+    @property
+    def tags(self) -> Array:
+        """[nodes]. Variants share them."""
+        return self.tag.reshape(len(self.tag), -1)[:, 0]
+
 
 def nothing(nodes: int, k: int, thinning: int = 1) -> Memory:
     rows = (jnp.zeros((nodes, width)) for width in (1, 1, 1, k))
@@ -145,11 +150,8 @@ def measure(
     lifts, table = jnp.zeros((*degree.shape[2:], 3)), own.pairs
     counts = lifts
     if len(table):
-        tags, step = (
-            own.tag.reshape(len(degree), -1)[:, 0],
-            1 if snapshot.step is None else snapshot.step,
-        )
-        *ends, sampled = pairs.sample(snapshot.edges, tags, own.thinning.shape[-1])
+        step = 1 if snapshot.step is None else snapshot.step
+        *ends, sampled = pairs.sample(snapshot.edges, own.tags, own.thinning.shape[-1])
 
         def lifts_of(weights: Array, past: Any, degree: Array) -> tuple:
             return pairs.lifts((*ends, weights), past, degree, step)

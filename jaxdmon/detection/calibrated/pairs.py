@@ -20,11 +20,26 @@ def thinning(events: float, nodes: int) -> int:
     return 4 ** max(0, round(math.log(max(min(events, nodes**2 / 2), 1) / SAMPLED, 4)))
 
 
-def sample(edges: Edges, tags: Array, one_in: int) -> tuple[Array, Array, Array, Array]:
-    """The ends, slots and weights of the edges whose pair is sampled, by its nodes' `tags`."""
+def all_slots(one_in: int) -> int:
+    """For a table of all pairs: one for every event or two, within what is quick to keep."""
+    return min(max(SAMPLED * one_in * 2 // 3, SLOTS // 4), 4 * SLOTS)
+
+
+def _hashed(edges: Edges, tags: Array) -> Array:
+    """32 bits for each edge's pair, from its nodes' `tags`, by MurmurHash's finishing steps."""
     first, second = (lookup(tags.astype(jnp.uint32), ends) for ends in edges[:2])
     mixed = first * second + (first + second) * np.uint32(0x9E3779B1)
-    mixed = (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA6B)
+    return (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA6B)
+
+
+def slots_of(edges: Edges, tags: Array, slots: int = SLOTS) -> Array:
+    mixed = _hashed(edges, tags)
+    return ((mixed ^ (mixed >> 13)) % slots).astype(jnp.int32)
+
+
+def sample(edges: Edges, tags: Array, one_in: int) -> tuple[Array, Array, Array, Array]:
+    """The ends, slots and weights of the edges whose pair is sampled, by its nodes' `tags`."""
+    mixed, slots = _hashed(edges, tags), slots_of(edges, tags)
     places = jnp.arange(count := len(mixed))
     if one_in > 1:
         is_sampled = (mixed <= np.uint32(2**32 // one_in)) & (places < edges.stop.max())
@@ -33,7 +48,6 @@ def sample(edges: Edges, tags: Array, one_in: int) -> tuple[Array, Array, Array,
     is_there = (edges.start[..., None] <= places) & (places < edges.stop[..., None])
     places = places.clip(0, count - 1)
     weights = is_there * (1.0 if edges.weights is None else lookup(edges.weights, places))
-    slots = ((mixed ^ (mixed >> 13)) % SLOTS).astype(jnp.int32)
     return *(lookup(column, places) for column in (*edges[:2], slots)), weights  # type: ignore[return-value]
 
 

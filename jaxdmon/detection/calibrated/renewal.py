@@ -112,12 +112,12 @@ def _faded(reference: Reference, which: np.ndarray) -> Reference:
 
 def _taking_over(method: Any, state: Any, new: Partition, last: Snapshot) -> Any:
     """The state under a new model, which may be wider."""
-    (old, limits), charts, memory = state
+    (old, limits), charts, memory, habits = state
     blank = nodes.nothing(len(memory.degree), new.width, memory.thinning.shape[1])
     wider = jax.tree.map(_fitted, memory, blank)
 
     def seen(partition: Partition, memory: nodes.Memory, last: Snapshot) -> Any:
-        return method.observe(partition, nodes.recall(memory, last), last)[0]
+        return method.observe(partition, memory, habits, last)[0]
 
     before = method.panel(jax.eval_shape(seen, old, memory, last))
     after = method.panel(jax.eval_shape(seen, new, wider, last))
@@ -128,7 +128,8 @@ def _taking_over(method: Any, state: Any, new: Partition, last: Snapshot) -> Any
     if charts.since:  # a model that the network has outgrown says little of the next one's noise
         reference = _faded(reference, ~after.is_overall)
     model = state.model._make([new, jax.tree.map(itemgetter(rows), limits)])
-    return state._make([model, episodes.begin(reference)._replace(since=charts.since), wider])
+    charts = episodes.begin(reference)._replace(since=charts.since)
+    return state._replace(model=model, charts=charts, memory=wider)
 
 
 def renew(method: Any, key: Array, state: Any, recent: Baseline) -> Any:

@@ -10,6 +10,7 @@ from jax import Array
 from jaxdmon.detection.calibrated.pairs import thinning
 from jaxdmon.detection.method import Baseline
 from jaxdmon.graphs import Snapshot
+from jaxdmon.graphs.host import LEAST_ROOM
 from jaxdmon.graphs.tuples import room_for
 from jaxdmon.support.checks import require, whole
 
@@ -28,6 +29,7 @@ class Roles(NamedTuple):
     held_out: tuple[int, ...]
     ids: int = 0  # rows of the model's table of nodes, if it has one
     thinning: int = 1  # it remembers one pair in so many
+    directed: bool = False
 
     @property
     def choosing(self) -> tuple[int, ...]:
@@ -77,5 +79,6 @@ def suited_roles(baseline: Baseline, period: int, training: int | None, outlined
         wanted = int(np.searchsorted(2 * events.cumsum() / nodes, LEAST_TRAINING_DEGREE)) + 1
         count = max(count, min(wanted, half, len(times) - 8, MOST_TRAINING))
     known = lasting(count)
-    rows = room_for(max(known[-1], 255)) if len(known) else 0
-    return Roles(times[:count], times[count:], rows, thinning(events.max(), present.sum(1).max()))
+    rows = room_for(max(known[-1], LEAST_ROOM[0])) if len(known) else 0
+    one_in = thinning(events.max(), present.sum(1).max())
+    return Roles(times[:count], times[count:], rows, one_in, baseline.directed)

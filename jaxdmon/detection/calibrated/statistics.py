@@ -25,6 +25,15 @@ from jaxdmon.support.wording import listing
 
 Shifts = Mapping[str, np.ndarray]
 _LIFTS = "familiarity", "repetition", "concentration"
+_EXTREMES = {
+    "rise": "the evenness of the nodes' rises",
+    "fall": "the evenness of the nodes' falls",
+    "pair": "the steadiness of the pairs",
+    "group": "the looseness of small groups",
+}
+# Of their logarithms. The largest of n deviations varies by 0.64 / log n of itself (Gumbel): 0.12
+# for 200. Only a fall has a bound; the others have longer tails, and get half as much again.
+EXTREME_DEVIATIONS = 0.12 * np.array([1.5, 1, 1.5, 1.5])
 
 
 class Summary(NamedTuple):
@@ -42,6 +51,7 @@ class Summary(NamedTuple):
     pairs: Array  # [3]: how many each is of
     burst: Array  # the weight by which its most unusual node exceeds its ordinary range
     lone: Array  # how many of its nodes have a single event
+    extremes: Array  # [4]: see `local.measure`
     snapshot: Any = None
     communities: Any = None  # [nodes]
 
@@ -60,7 +70,9 @@ def events_of(snapshot: Snapshot) -> Array:
     return snapshot.degree.sum(0) / 2 if snapshot.events is None else snapshot.events
 
 
-def summarise(snapshot: Snapshot, members: Array, partition: Partition, seen: Measures) -> Summary:
+def summarise(
+    snapshot: Snapshot, members: Array, partition: Partition, seen: Measures, extremes: Array
+) -> Summary:
     members, inputs = jnp.moveaxis(members.swapaxes(0, 1), (0, 1), (-2, -1)), partition.inputs
 
     def totals(values: Array) -> Array:
@@ -78,7 +90,7 @@ def summarise(snapshot: Snapshot, members: Array, partition: Partition, seen: Me
     # One node's burst, such as a mail to all, is as uncertain as a single event of that weight.
     events /= 1 + events * (seen.burst / weight.clip(1e-30)) ** 2
     used = jnp.broadcast_to(partition.used.sum(), events.shape)
-    return Summary(seen.blocks, sizes, used, events, means, counts, steps, *seen[1:])
+    return Summary(seen.blocks, sizes, used, events, means, counts, steps, *seen[1:], extremes)
 
 
 def _modularity(summary: Summary) -> list[Reading]:
@@ -135,6 +147,14 @@ def _partners(summary: Summary) -> list[Reading]:
     return [Reading(lift[None], 2 / count + burst, 1 / (4 * count)) for lift, count in each]
 
 
+def _local(summary: Summary) -> list[Reading]:
+    values = -jnp.log(summary.extremes.clip(1))
+    each = zip(jnp.nan_to_num(values), jnp.isnan(values), EXTREME_DEVIATIONS**2, strict=True)
+    return [
+        Reading(one[None], jnp.where(lacks, jnp.inf, least), least) for one, lacks, least in each
+    ]
+
+
 def _pairs(shifts: Shifts) -> tuple[np.ndarray, ...]:
     return np.tril_indices(math.isqrt(2 * shifts["mixing"].shape[1]))[::-1]
 
@@ -174,6 +194,11 @@ def _divided(chart: int, place: int, shifts: Shifts) -> Part:
     return Part(f"the division within community {place}", (place,))
 
 
+def _extreme(chart: int, place: int, shifts: Shifts) -> Part:
+    part, subject = [*_EXTREMES.items()][chart]
+    return Part(subject, part=part)
+
+
 _structure, _volume = (sentences.structure,), (sentences.activity, sentences.structure)
 _ALL = (
     Statistic("modularity", _modularity, "how separate communities are", _loosest, _structure),
@@ -204,6 +229,14 @@ _ALL = (
         tell=(sentences.partners,),
         overall=(0, 1, 2),
         relative=(0,),
+    ),
+    Statistic(
+        *("local", _local, "the most unusual node, pair or small group", _extreme),
+        tell=(sentences.culprits,),
+        overall=(0, 1, 2, 3),
+        relative=(0, 1, 2, 3),
+        share=0.25,
+        lag=1,
     ),
 )
 STATISTICS = {one.name: one for one in _ALL}

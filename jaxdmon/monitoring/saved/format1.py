@@ -35,18 +35,20 @@ def _partition(model: Data, ids: np.ndarray | None) -> Data:
 
 def _calibrated(detector: Data, unit: float) -> tuple[Data, Data]:
     """The state and the tracker. Its reference was frozen, and it remembered no node."""
-    tracker, partition = (
-        detector["_tracker"],
-        _partition(detector["model"], detector["_intake"]["ids"]),
-    )
+    tracker = detector["_tracker"]
+    partition = _partition(detector["model"], detector["_intake"]["ids"])
     limits, charts, recent, alarmed = converted_charts(detector, unit)
     rows: Data = dict.fromkeys(("degree", "division", "tag"), np.zeros((0, 1), "f"))
     rows |= {"contacts": np.zeros((0, len(partition["used"])), "f"), "pairs": np.zeros(0, "f")}
     memory = rows | {"thinning": np.zeros((0, 1), "f"), "volume": np.float32(0)}
+    cells = dict.fromkeys(("total", "exposure", "squares", "count", "last"), np.zeros((1, 0), "f"))
+    habits: Data = dict.fromkeys(("volume", "is_pending", "learnt"), np.float32(0))
+    habits |= {"nodes": cells, "pairs": cells}
     state = {
         "model": {"partition": partition, "limits": limits},
         "charts": charts,
         "memory": memory,
+        "habits": habits | {"extremes": np.zeros((4, 0), "f"), "peak": np.zeros(4, "f")},
     }
     return state, _tracker(tracker["changes"], alarmed, recent)
 
@@ -74,6 +76,13 @@ def _paper(detector: Data) -> tuple[Data, Data]:
     return state, _tracker(detector["changes"], [("modularity", 0)] * is_open, [])
 
 
+def _entry(old: Data) -> Data:
+    """It kept neither pairs nor direction. A linked pair counts as one event."""
+    edges, weight = old["row"]["edges"], old["row"]["weight"]
+    known = {"step": weight / edges if edges else np.inf, "events": edges, "sent": None}
+    return old | known | {"posts": old["talk"] | {"furthest": old["talk"]["posts"]}, "links": None}
+
+
 def convert(stored: Data) -> Data:
     monitor, settings = stored["monitor"], stored.get("settings")
     detector, features, entries = (monitor[name] for name in ("detector", "features", "history"))
@@ -83,6 +92,7 @@ def convert(stored: Data) -> Data:
     progress = {
         "attributes": len(features["numbers"]) + levels + len(features["usual_text"]),
         "lasting": True,
+        "directed": False,
         "time": detector["_time"],
         "nodes": monitor["numbers"],
         "room": detector["_intake"]["room"].tolist(),
@@ -95,9 +105,7 @@ def convert(stored: Data) -> Data:
     history = {
         "features": features,
         "attributes": monitor["attributes"],
-        "entries": [
-            one | {"posts": one["talk"] | {"furthest": one["talk"]["posts"]}} for one in entries
-        ],
+        "entries": [*map(_entry, entries)],
         "has_communities": True,
         "counts_pairs": True,  # as when its limits were set
         "phases": None,
@@ -105,8 +113,10 @@ def convert(stored: Data) -> Data:
     if settings is not None:
         names = ("every", "baseline", "since", "timezone", "binary", "text_model", "seed")
         settings = {name: settings[name] for name in names} | {"exclude": (*settings["exclude"],)}
+        settings["undirected"] = True
     feed, now = stored.get("feed"), {"state": state, "progress": progress}
-    folder = {"settings": settings, "feed": feed and feed | {"is_learnt": True, "unused": []}}
+    later = {"is_learnt": True, "unused": [], "directed": False, "kind": ""}
+    folder = {"settings": settings, "feed": feed and feed | later}
     return (
         now
         | folder

@@ -83,7 +83,9 @@ def prepare(design: Design, seed: int, numbers: Any, run: Runner) -> tuple[Any, 
 
 def as_baseline(design: Design, planned: Planned) -> Baseline:
     span, draw = range(design.baseline), Stage(phases.draw_baseline, (planned.capacity,))
-    return Baseline(planned.draws, span, (*span,), design.graph.nodes, True, draw, planned.phase)
+    return Baseline(
+        planned.draws, span, (*span,), design.graph.nodes, draw=draw, shared=planned.phase
+    )
 
 
 def _trace(scores: Scores, lanes: int = 0) -> Trace:

@@ -80,6 +80,12 @@ class Study:
             for number, cell in enumerate(self.cells)
         ]
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        table = pd.DataFrame(self.summary).dropna(axis=1, how="all")
+        return table.to_html(max_rows=40, float_format="{:.3g}".format, na_rep="")
+
     def statistics(self, cell: int = 0) -> list[str]:
         """The names of the last axis of a cell's `scores`."""
         return self.replication(cell, 0)[0].statistics.tolist()
