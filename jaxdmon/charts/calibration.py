@@ -14,7 +14,8 @@ DIMENSIONS = 20  # scores are normalised, so one vector stands for all
 LIMITS = np.linspace(1, 9, 161)
 SETTLED = 200  # steps, by which the longest average has forgotten its start
 # The rates are bounds: the averages cross together, and the spread and the dimensions are estimated
-# on their safe sides. On noise, the true limits lie this much lower, for a scalar and for a vector.
+# on their safe sides. In 2,000 runs of normal noise the true limits lie this much lower, for a
+# scalar and for a vector. `test_false_alarms_keep_the_promise` repeats those runs.
 SPARE = 1.03, 1.1
 
 

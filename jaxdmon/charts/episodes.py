@@ -17,6 +17,7 @@ from jaxdmon.charts.readings import Reading
 from jaxdmon.charts.recovery import RETURN_EVIDENCE, Recovery
 from jaxdmon.charts.reference import (
     CLEAR,
+    LARGE,
     LASTING,
     LIKELY,
     Cycles,
@@ -34,11 +35,13 @@ CALM_BEFORE_THE_NEXT = 3
 # A step is unlike the snapshot before, so it needs just that one to have been calm, beside itself.
 CALM_BEFORE_A_STEP = 2
 # A change that is undone within so many snapshots of becoming normal was a brief one after all.
-# None stays undecided for longer.
+# None stays undecided for longer. It is a week of days and one more, so a holiday week is brief.
 BRIEF = 8
 # For so many snapshots after a lasting change, the past says little of how the network now moves.
+# They are a third of the `MEMORY` of errors, and the least that show a slope.
 UNREST = 20
-# No filter is the truth about a network that moves, so their likelihoods count only in part.
+# No filter is the truth about a network that moves, so their likelihoods count as their square root.
+# That is the highest power at which a likelihood ratio has a finite variance, whatever the truth.
 TEMPERED = 0.5
 
 
@@ -131,7 +134,9 @@ class Turn(NamedTuple):
     is_over: Array  # it has ended, or is nearly proven to have
 
 
-def _turn(rules: Rules, charts: Charts, reference: Reference, verdict: Verdict) -> Turn:
+def _turn(
+    rules: Rules, charts: Charts, reference: Reference, verdict: Verdict, silent: Array
+) -> Turn:
     residuals, followed = verdict.residual, charts.recovery.length > 0
     later = jax.vmap(recovery.follow)(charts.recovery, residuals, reference.dimensions)
     state = where(followed & verdict.known, later, charts.recovery)
@@ -151,6 +156,8 @@ def _turn(rules: Rules, charts: Charts, reference: Reference, verdict: Verdict) 
     is_next = (is_next & (calm >= CALM_BEFORE_THE_NEXT)) | (is_step.any() & is_calm)
     evidence = state.evidence.min(where=followed, initial=jnp.inf)
     ended = was_open & ~further & ((evidence >= RETURN_EVIDENCE) | is_next)
+    # A forecast that has lost all certainty may allow a silence, which is no return from a fall.
+    ended &= ~(silent & (state.total[:, 0] < 0).any(where=followed & ~rules.is_relative))
     is_over = ended | (was_open & (evidence >= LIKELY))
     return Turn(state, calm, is_step, unfolds, further, ended, is_over)
 
@@ -194,14 +201,14 @@ def step(
     is_rise = rules.is_relative & (verdict.residual[:, 0] > 0)
     verdict = verdict._replace(scores=verdict.scores * ~is_rise[:, None])
 
-    turn, single = _turn(rules, charts, reference, verdict), verdict.scores[:, 0]
+    turn, single = _turn(rules, charts, reference, verdict, silent), verdict.scores[:, 0]
     is_undone, former = _undoing(rules, charts, reference, verdict)
     # The averages still hold a change that is over.
     highest = jnp.where(is_undone, former, jnp.where(turn.is_over, single, verdict.scores.max(1)))
     shift = jax.vmap(scan.shift)(reference, noise, verdict)
     state, goes_on = _carriers(rules, turn, highest / rules.limit, single, shift)
     carried = state.length > 0
-    age = carried.any() * (goes_on * charts.age + verdict.known.any(where=carried))
+    age = carried.any() * (goes_on * charts.age + (verdict.known.any(where=carried) & ~silent))
     lasts = ((age >= LASTING) & (turn.calm == 0) & ~turn.unfolds) | (age >= BRIEF)
     settled = lasts & ~silent & (not rules.frozen)
 
@@ -210,6 +217,7 @@ def step(
     moved = settled & is_wide
     anew = (moved | is_undone) & ~is_local
     held = jnp.where(is_local, carried.any(), is_wide & ~settled)
+    held |= silent & (single > LARGE)  # or the first silent hours would excuse the next
     was_wide = (charts.recovery.length > 0).any(where=~is_local)
     is_past = moved | is_undone | (turn.ended & was_wide) | (is_local & (settled | turn.ended))
     reference = where(is_past, reference.cleared(), reference)

@@ -111,16 +111,19 @@ def _by_row(values: Array, first: float = 0) -> Array:
     return jnp.concatenate([jnp.full((1, *values.shape[1:]), first, values.dtype), values])
 
 
+def expect(forecast: Forecast, places: Array) -> Array:
+    """[rows, filters, dimensions], at these `places` of the tables."""
+    return forecast.means.observed + _by_row(forecast.seasons[places]).cumsum(0)[:, None]
+
+
 def predict(forecast: Forecast, places: Array, relative: Array) -> Prediction:
-    """For a value whose variance is `relative` to the usual, at these `places` of the tables."""
+    """For a value whose variance is `relative` to the usual."""
     doubt, lively = _by_row(forecast.doubt[places]), _by_row(forecast.lively[places], True)
-    values = forecast.means.observed + _by_row(forecast.seasons[places]).cumsum(0)[:, None]
     noise = _ALL.noise * jnp.minimum(relative, 1) + jnp.maximum(relative - 1, 0)
     own = Parts(*(row.observed for row in forecast.covariance)).observed
     visited = _by_row(forecast.doubt[places] > 0, True)
-    return Prediction(
-        values, own + noise + doubt.cumsum()[:, None], visited, visited & ~lively, relative
-    )
+    variance = own + noise + doubt.cumsum()[:, None]
+    return Prediction(expect(forecast, places), variance, visited, visited & ~lively, relative)
 
 
 def correct(

@@ -28,7 +28,9 @@ LARGE, GROSS, LASTING = 2.8, 4.5, 3
 # A cycle needs half of it, since one that is not there costs little.
 CLEAR = 6.0
 LIKELY = 2.0  # the log likelihood ratio of two standard errors
-ROBUST = 8.0  # Student's degrees of freedom for comparing cycles, which no single error may decide
+# Student's degrees of freedom for comparing cycles. A GROSS error then weighs (ν + 1) / 2 x
+# log(1 + GROSS² / ν) = 5.7, which is not CLEAR, so no single one decides.
+ROBUST = 8.0
 UNBOUNDED = 1e34
 
 
@@ -110,6 +112,14 @@ def start(cycles: Cycles, dimensions: int) -> Reference:
     return Reference(forecast, averages, *sums, one, one, each)
 
 
+def high_side(freedom: Array) -> Array:
+    """A t statistic's square at 2.6 deviations is this much larger than a normal one's.
+
+    That is Fisher's expansion 1 + (z² + 1) / 2ν, near the bound for a LARGE error.
+    """
+    return 1 + 4 / freedom
+
+
 def noise_of(reference: Reference, cycles: Cycles, frozen: bool) -> Noise:
     count, dimensions = jnp.maximum(reference.count, 1e-3)[:, None], reference.dimensions
     # The harmonic mean is not swayed by one tiny snapshot.
@@ -124,12 +134,10 @@ def noise_of(reference: Reference, cycles: Cycles, frozen: bool) -> Noise:
     is_ready &= (reference.count >= FEWEST_ERRORS).at[0].set(True)
     row = jnp.where(is_ready, reference.surprise + CLEAR / 2 * np.arange(len(lack)), 1e30).argmin()
     ratios = (spread[row] / typical).clip(1e-9, 1e9)
-    against, best = (
-        count[row, 0] * dimensions / 2 * (ratios - 1 - jnp.log(ratios)),
-        lack[row].argmin(),
-    )
+    against = count[row, 0] * dimensions / 2 * (ratios - 1 - jnp.log(ratios))
+    best = lack[row].argmin()
     trust = jnp.exp(jnp.minimum(LIKELY - against[best], 0))
-    scale = jnp.maximum(spread * (1 + 4 / (count * dimensions)), trust * typical)
+    scale = jnp.maximum(spread * high_side(count * dimensions), trust * typical)
     scale = jnp.where(count < FEWEST_ERRORS - 0.1, UNBOUNDED, scale)
     # A faint cycle that is not in use may hide a drift.
     movement = lack[:, 0].max(where=np.arange(len(lack)) >= row, initial=0)
@@ -137,26 +145,37 @@ def noise_of(reference: Reference, cycles: Cycles, frozen: bool) -> Noise:
     return Noise(typical, grain, spread, lack, row, ratios[best], trust, scale, *evidence)
 
 
-def errors_of(reference: Reference, noise: Noise, reading: Reading, places: Array) -> Errors:
-    forecast, is_first = reference.forecast, reference.usual[0] == 0
+def _relative_variance(
+    reference: Reference, noise: Noise, reading: Reading, expected: Array
+) -> Array:
+    """Of a reading, beside the usual one's. `expected` is the level that was forecast."""
     sampling = jnp.where(reading.variance > 0, reading.variance / noise.typical, 1).clip(0, 1e6)
-    # An amount that falls must not excuse itself by being small: its expected size counts.
-    expected = forecasts.predict(forecast, places, jnp.ones(())).values[noise.row]
-    expected = expected[noise.lack[noise.row].argmin(), 0].clip(0)
+    # An amount that falls must not excuse itself by being small: its expected size counts. The
+    # slope of its scale is 1 / cosh, which float32 holds up to 44.
     shrinking = (jnp.cosh(reading.values[0].clip(0, 40)) / jnp.cosh(expected.clip(0, 40))) ** 2
     sampling *= jnp.where((reading.is_amount > 0) & (reading.variance > 0), shrinking, 1)
     # An amount's own variation is the same at any size. For a share it is larger in a small
     # snapshot, and less surely smaller in a large one.
     relative = 1 + (sampling - 1) / noise.excess.clip(1)
     shares = jnp.where(sampling > 1, sampling, jnp.minimum(relative, jnp.sqrt(sampling)))
-    # One that has been steadier than sampling need not stay so in a much smaller snapshot.
+    # One that has been steadier than sampling need not stay so in a snapshot of half the size.
     shares += (sampling - 2).clip(0) * (1 / noise.excess - 1).clip(0)
     relative = jnp.where(reading.is_amount, relative, shares)
-    prediction = forecasts.predict(forecast, places, jnp.where(is_first, 1, relative.clip(0, 1e6)))
+    return jnp.where(reference.usual[0] == 0, 1, relative.clip(0, 1e6))
+
+
+def errors_of(reference: Reference, noise: Noise, reading: Reading, places: Array) -> Errors:
+    forecast = reference.forecast
+    expected = forecasts.expect(forecast, places)
+    level = expected[noise.row, noise.lack[noise.row].argmin(), 0]
+    prediction = forecasts.predict(
+        forecast, places, _relative_variance(reference, noise, reading, level)
+    )
     # A place in the cycle that stays silent tells nothing of the spread.
     present = jnp.isfinite(reading.variance + reading.values.sum())
     present &= ~(prediction.is_idle & (reading.variance == 0))
-    values = reading.values - prediction.values * ~prediction.is_idle[:, None, None]
+    expected = jnp.where(reading.is_amount > 0, expected.clip(0), expected)  # silence is no rise
+    values = reading.values - expected * ~prediction.is_idle[:, None, None]
     values = jnp.where(present[:, None, None], values, 0)
     counted = (present & prediction.visited)[:, None] & forecast.placed
     squares = jnp.where(counted, (values**2).sum(-1) / prediction.variance, 0)
@@ -167,23 +186,25 @@ def bound_at(reference: Reference, noise: Noise, score: float) -> Array:
     return chi_square_ratio(reference.tail_dimensions, score) * noise.scale
 
 
-def _shrunk(errors: Errors, bound: Array) -> Array:
-    return errors.values * jnp.sqrt(bound / jnp.maximum(errors.squares, bound))[..., None]
+def shrinkage(squares: Array, bound: Array) -> Array:
+    """The factor that brings errors within a bound on their squares."""
+    return jnp.sqrt(bound / jnp.maximum(squares, bound))
 
 
-def _surprise(reference: Reference, noise: Noise, errors: Errors, best: Array) -> Array:
-    """Of each row's `best` filter, by Student's t. A row without a forecast gets the one before."""
+def _surprise(reference: Reference, noise: Noise, errors: Errors, is_open: Array) -> Array:
+    """Of each row's best filter, by Student's t. A row without a forecast gets the one before."""
+    best = noise.lack.argmin(1)
     squares, spread, variance, counted = (
         part[jnp.arange(len(best)), best]
         for part in (errors.squares, noise.spread, errors.prediction.variance, errors.counted)
     )
-    # The first errors have no spread before them, and so count towards their own.
+    # The first errors count towards their own spread, until Student's t has a finite kurtosis.
     spread += (reference.count < 4) * (squares - spread) / (1 + reference.count)
     spread, dimensions = jnp.maximum(spread, noise.grain), reference.dimensions
     tail = (dimensions + ROBUST) * jnp.log1p(dimensions * squares / spread / ROBUST)
     own = (dimensions * jnp.log(spread / noise.typical * variance) + tail) / 2
     counted |= errors.prediction.is_idle & errors.present[0]  # it has foreseen a silence
-    steps = jnp.where(counted[1:] & counted[:-1], jnp.diff(own), 0)
+    steps = jnp.where(counted[1:] & counted[:-1] & is_open[1:], jnp.diff(own), 0)
     return jnp.nan_to_num(jnp.append(0, steps).cumsum(), posinf=0, neginf=0)
 
 
@@ -200,13 +221,16 @@ def learn(
     placing = is_open & (~forecast.placed | (streak >= LASTING)) & (reading.variance > 0)
     is_sound = counted & ~is_gross & ~prediction.is_idle[:, None]
     whole = jnp.where(is_open[..., None], reading.values - prediction.values, 0)
-    shrunk = jnp.where(is_sound[..., None], _shrunk(errors, large), whole)
+    shrunk = jnp.where(
+        is_sound[..., None], errors.values * shrinkage(errors.squares, large)[..., None], whole
+    )
     taught = is_sound | (placing & prediction.visited[:, None])
     forecast = forecasts.correct(forecast, prediction.variance, shrunk, taught, placing)
     if len(places):
         parts = shrunk * ~placing[..., None], is_sound / prediction.variance, ~is_sound & ~placing
         moves, weight, is_odd = (part[rows[1:], best[1:]] for part in parts)
-        # After one visit, either that or an odd second one may be the exception.
+        # After one visit, either that or an odd second one may be the exception. The doubt is
+        # then its `own` variance, and after two visits half of that.
         doubt, is_lively = forecast.doubt[places], is_open[1:, 0] & (reading.variance > 0)
         own = prediction.relative.clip(1)
         is_set = (doubt == 0) | prediction.is_idle[1:] | (is_odd & (doubt > 0.75 * own))
@@ -224,7 +248,8 @@ def learn(
         squares=kept[:, None] * reference.squares + jnp.where(counted, squares, 0),
         logs=kept[:, None] * reference.logs + jnp.where(counted, jnp.log(prediction.variance), 0),
         streak=streak * ~placing,
-        surprise=reference.surprise + _surprise(reference, noise, errors, best),
+        surprise=reference.surprise
+        + _surprise(reference, noise, errors, ~(held & (rows <= noise.row))),
         age=reference.age + 1,
         usual=jnp.where(is_usual, (1 - 1 / MEMORY) * reference.usual + usual, reference.usual),
     )

@@ -27,17 +27,21 @@ from jaxdmon.charts.reference import (
     Reference,
     bound_at,
     errors_of,
+    high_side,
     learn,
     noise_of,
+    shrinkage,
     start,
 )
 from jaxdmon.charts.tails import chi_square_ratio, dimensions_of, normal_score
 
-# Variation beyond sampling has the tails of Student's t, at first with these degrees of freedom.
+# Variation beyond sampling has the tails of Student's t, at first with these degrees of freedom:
+# its excess kurtosis of 6 / 26 is a third of the standard error that the MEMORY of errors leaves.
 # The share of large errors then adds to their inverse.
 HEAVY_TAILS = 30.0
-# While the errors are as large as sampling explains, that counts as so many more of them.
-TRUST_IN_SAMPLING = 10.0
+# What is presumed counts as so many errors: that there are no large ones, and that they are as large
+# as sampling explains while they seem to be. Ten tell a spread to within a factor of two.
+PRESUMED = 10.0
 LONGEST = 2.5  # times the median square, which 2% of normal errors in seven dimensions exceed
 
 
@@ -56,7 +60,7 @@ def pool(reference: Reference, noise: Noise, errors: Errors) -> Reference:
     """Into the moving averages. In the longer ones, no single error counts for much."""
     sums, totals, counts = reference.averages
     bound = bound_at(reference, noise, GROSS)[..., None]
-    scale = jnp.where(KEPT > 0, jnp.sqrt(bound / jnp.maximum(errors.squares[..., None], bound)), 1)
+    scale = jnp.where(KEPT > 0, shrinkage(errors.squares[..., None], bound), 1)
     scale *= (errors.counted * lax.rsqrt(errors.prediction.variance))[..., None]
     added = scale[..., None] * errors.values[:, :, None]
     taken = errors.counted.any(1, keepdims=True)
@@ -79,7 +83,7 @@ def judge(reference: Reference, noise: Noise, errors: Errors, doubt: Array) -> V
     """
     row, count = noise.row, reference.count[noise.row]
     sums, totals, counts = (part[row] for part in reference.averages)
-    trusted = TRUST_IN_SAMPLING * noise.trust / reference.dimensions
+    trusted = PRESUMED * noise.trust / reference.dimensions
     spread = (count * noise.spread[row] + trusted * noise.typical) / (count + trusted + 1e-9)
     spread = jnp.maximum(spread, 1e-30)
     variance = counts + totals**2 * reference.uncertainty[row][:, None]
@@ -95,7 +99,7 @@ def judge(reference: Reference, noise: Noise, errors: Errors, doubt: Array) -> V
     freedom = reference.tail_dimensions * jnp.maximum(
         count / (1 - count / (2 * MEMORY)) + trusted, 1
     )
-    heavy = beyond * (1 / HEAVY_TAILS + reference.outliers[row] / (count + 10))
+    heavy = beyond * (1 / HEAVY_TAILS + reference.outliers[row] / (count + PRESUMED))
     below = 1 / (1 / freedom + heavy / jnp.maximum(totals**2 / (counts + 1e-9), 1))
     is_free = (noise.lack[row] < 1e8) & ((doubt > 0) | (np.arange(len(ratio)) == 0))
     lack = jnp.where(is_free, noise.lack[row], jnp.inf)
@@ -136,16 +140,17 @@ def fit(series: Reading, places: Array, cycles: Cycles, frozen: bool) -> tuple[R
         reference, (verdicts, seen) = lax.scan(take, empty._replace(**shape), (series, places))
         noise, (squares, counted, errors) = noise_of(reference, cycles, frozen), seen
         scale = _median(squares, counted) / chi_square_ratio(reference.dimensions, 0)
-        # An outlier spoils many errors of a slow filter, and only two of a fast one.
+        # An outlier spoils many errors of a slow filter, and only two of a fast one. On noise
+        # the fastest has twice the variance, so none is allowed over three times the least.
         scale = jnp.minimum(scale, 3 * scale.min(1, keepdims=True))
-        scale = jnp.maximum(
-            scale * (1 + 8 / jnp.maximum(counted.sum(0) * reference.dimensions, 1)), noise.grain
-        )
+        # A median is worth about half as many errors as a mean.
+        scale *= high_side(jnp.maximum(counted.sum(0) * reference.dimensions, 1) / 2)
+        scale = jnp.maximum(scale, noise.grain)
         chosen = noise.row, noise.lack[noise.row].argmin()
         errors, counted = errors[:, noise.row], counted[:, *chosen]
         # Their directions tell the dimensions, and a few long ones must not hide those.
         most = LONGEST * _median((errors**2).sum(1), counted) + noise.grain
-        errors *= (counted * jnp.sqrt(most / jnp.maximum((errors**2).sum(1), most)))[:, None]
+        errors *= (counted * shrinkage((errors**2).sum(1), most))[:, None]
         found = jnp.array(dimensions_of(errors, counted, counted.sum().clip(FEWEST_ERRORS) * 1.0))
         body, tail = jnp.where(varies(noise), found, 1)
         return (reference._replace(dimensions=body, tail_dimensions=tail), scale), verdicts

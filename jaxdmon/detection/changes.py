@@ -58,10 +58,14 @@ class Alarm:
     movements: list[Movement]
 
 
-def likeliest_length(residuals: np.ndarray) -> int:
-    """For how many of [snapshots, dimensions] a shift lasts, from the first, by likelihood."""
+def _step_merits(residuals: np.ndarray) -> np.ndarray:
+    """Twice the log likelihood of a shift in the first n of [snapshots, dimensions], for each n."""
     totals = residuals.cumsum(0, dtype=float)
-    return 1 + int(((totals**2).sum(1) / np.arange(1, len(totals) + 1)).argmax())
+    return (totals**2).sum(1) / np.arange(1, len(totals) + 1)
+
+
+def likeliest_length(residuals: np.ndarray) -> int:
+    return 1 + int(_step_merits(residuals).argmax())
 
 
 def _is_ramp(residuals: np.ndarray) -> bool:
@@ -69,7 +73,7 @@ def _is_ramp(residuals: np.ndarray) -> bool:
     backwards, lengths = residuals[::-1], np.arange(1, len(residuals) + 1)
     ramps = (lengths[:, None] - np.arange(len(lengths))).clip(0)
     merits = ((ramps @ backwards) ** 2).sum(1) / (ramps**2).sum(1)
-    step = ((backwards.cumsum(0) ** 2).sum(1) / lengths).max()
+    step = _step_merits(backwards).max()
     return bool(merits.argmax() >= LASTING and merits.max() - step > 2 * RAMP_EVIDENCE)
 
 

@@ -11,6 +11,7 @@ from jaxdmon.support.wording import amount, counted, listing, percent
 
 Facts = Mapping[str, Any]
 MOST_SENTENCES = 4
+APART = 20  # groups were apart if their share of contact with each other rises so many times
 EVIDENCE = 6.0  # the log likelihood ratio that chance gives once in 2,000 times
 
 
@@ -34,6 +35,10 @@ def _events(facts: Facts) -> float:
     return before * after / max(before + after, 1)
 
 
+def _whole(count: float) -> str:
+    return f"{count:,.0f}"
+
+
 def _capital(text: str) -> str:
     return text[0].upper() + text[1:]
 
@@ -48,15 +53,35 @@ def _mixed(groups: str, pair: Facts) -> str:
     return f"{groups} {verb}: the share of contact between them {_from_to(pair)}."
 
 
+def _events_of(facts: Facts, community: Facts) -> float:
+    return _events(facts) * community["weight_after"] / facts["weight"]["after"]
+
+
+def _joined(facts: Facts) -> Iterator[str]:
+    """The smallest community that had next to no contact with the others, and now has."""
+    for one in sorted(facts["communities"], key=lambda one: one["weight_before"]):
+        outside = {when: 1 - one[f"within_{when}"] for when in ("before", "after")}
+        was_apart = one["weight_before"] and outside["before"] < outside["after"] / APART
+        if was_apart and _is_material(outside, _events_of(facts, one), len(facts["communities"])):
+            outside["before"] = round(outside["before"], 4)
+            yield (
+                f"{_capital(one['name'])} had been apart, and merged into the network: "
+                f"its contact with the others {_from_to(outside)}."
+            )
+            return
+
+
 def structure(facts: Facts) -> Iterator[str]:
     if not facts["weight"]["after"]:
         return
+    yield from _joined(facts)
     categories = sorted(facts["between_categories"], key=lambda c: -abs(c["after"] - c["before"]))
     events = _events(facts)
     for pair in (one for one in categories[:2] if _is_material(one, events, len(categories))):
         yield _mixed(f"The {pair['attribute']} groups", pair)
-    if _is_material(facts["between_communities"], events):
-        yield _mixed("The communities", facts["between_communities"])
+    between = facts["between_communities"]
+    if _is_material(between, events):
+        yield _mixed("The communities", between)
     before, after = (np.array(facts["mixing"][when]) for when in ("before", "after"))
     busy = np.zeros((len(before), 1))
     for one in facts["communities"]:
@@ -64,28 +89,42 @@ def structure(facts: Facts) -> Iterator[str]:
     gain = busy * (after - before) * (1 - np.eye(len(before)))
     source, target = np.unravel_index(gain.argmax(), gain.shape)
     pair = {"before": before[source, target], "after": after[source, target]}
-    share = (
-        next(one["weight_after"] for one in facts["communities"] if one["community"] == source)
-        if gain.max() > 0
-        else 0
-    )
-    if share and _is_material(
-        pair, events * share / facts["weight"]["after"], np.count_nonzero(busy) ** 2
-    ):
+    own = (one for one in facts["communities"] if one["community"] == source)
+    if gain.max() > 0 and _is_material(pair, _events_of(facts, next(own)), (busy > 0).sum() ** 2):
         first, second = (_community(facts, int(number)) for number in (source, target))
         yield f"{_capital(first)} turned to {second}: that share of its contact {_from_to(pair)}."
 
 
+def mixing(facts: Facts) -> Iterator[str]:
+    """What its chart saw, if that is too small for `structure`."""
+    if not facts["weight"]["after"] or next(structure(facts), None):
+        return
+    known = {one["community"]: one for one in facts["communities"]}
+    for moved in (one for one in _moved(facts, "mixing")[:1] if {*one["communities"]} <= {*known}):
+        first, second = moved["communities"]
+        pair = {
+            when: (1 + (first != second))
+            * rows[first][second]
+            * known[first][f"weight_{when}"]
+            / max(sum(one[f"weight_{when}"] for one in known.values()), 1e-30)
+            for when, rows in facts["mixing"].items()
+        }
+        where = f"between {known[first]['name']} and" if first != second else "within"
+        if (pair["after"] > pair["before"]) == (moved["direction"] == "up"):
+            yield f"The share of all contact {where} {known[second]['name']} {_from_to(pair, '{:.1%}'.format)}."
+
+
 def activity(facts: Facts) -> Iterator[str]:
-    weight = facts["weight"]
+    weight, nodes = facts["weight"], facts["node_count"]
     if not weight["after"]:
         yield f"The network fell silent, from {amount(weight['before'])} a snapshot to no events."
-    elif abs(weight["after"] - weight["before"]) >= 0.02 * weight["before"]:
-        verb = "collapsed" if weight["after"] <= weight["before"] / 3 else ""
+        return
+    if abs(weight["after"] - weight["before"]) >= 0.02 * weight["before"]:
+        verb = "collapsed" * (weight["after"] <= weight["before"] / 2)
         yield f"Activity {_from_to(weight, amount, verb)} a snapshot."
-    nodes = facts["node_count"]
-    if weight["after"] and abs(nodes["after"] - nodes["before"]) >= max(2, 0.05 * nodes["before"]):
-        yield f"The number of nodes {_from_to(nodes, amount)}."
+    alarmed = any(one["part"] == "nodes" for one in _moved(facts, "activity"))
+    if abs(nodes["after"] - nodes["before"]) >= max(2, 0.1 * nodes["before"] * (not alarmed)):
+        yield f"The number of nodes {_from_to(nodes, _whole)}."
 
 
 def sizes(facts: Facts) -> Iterator[str]:
@@ -100,7 +139,7 @@ def sizes(facts: Facts) -> Iterator[str]:
     moved = max(facts["communities"], key=surplus)
     pair = {when: moved[f"nodes_{when}"] for when in ("before", "after")}
     if surplus(moved) >= max(1, (pair["after"] * (1 - growth)) ** 0.5 if growth < 1 else 0):
-        yield f"The size of {_community(facts, moved['community'])} {_from_to(pair, amount)} nodes."
+        yield f"The size of {_community(facts, moved['community'])} {_from_to(pair, _whole)} nodes."
 
 
 def _moved(facts: Facts, statistic: str) -> list[Facts]:
@@ -178,7 +217,8 @@ def culprits(facts: Facts) -> Iterator[str]:
     verbs |= {"rose": "grew busier", "fell": "grew quieter", "reversed": "changed direction"}
     for what in [*dict.fromkeys(one["what"] for one in nodes if one["what"] in verbs)][:2]:
         alike, count = [one for one in nodes if one["what"] == what], facts["moved"][what]
-        names = [one["node"] for one in alike[:3]] + [f"{count - 3:,} more"] * (count > 3)
+        names = [one["node"] for one in alike[: 3 + (count == 4)]]
+        names += [f"{count - len(names):,} more"] * (count > len(names))
         if len(alike) == 1:
             yield _one_node(alike[0])
         else:
@@ -204,15 +244,18 @@ def tell(facts: Facts, moved: Mapping[Statistic, str]) -> list[str]:
 
     That sentence stands where a statistic has nothing to tell in the data's own units.
     """
-    told = [line for one in moved for teller in one.tell for line in teller(facts)]
-    who, weight = [*culprits(facts)], facts["weight"]
-    # Nodes that account for the change in activity are what happened, whichever chart saw it first.
-    own = sum(abs(one["observed"] - one["expected"]) for one in facts["nodes"])
-    is_local = (
-        any(culprits in one.tell for one in moved)
-        and own > abs(weight["after"] - weight["before"]) / 2
+    tellers, weight = [teller for one in moved for teller in one.tell], facts["weight"]
+    gap = abs(weight["after"] - weight["before"])
+    # What a reader would say happened comes first, whichever chart saw it first.
+    is_local = culprits in tellers[:1] or any(
+        culprits in tellers and abs(one["observed"] - one["expected"]) > gap / 2
+        for one in facts["nodes"][:1]
     )
-    told = [*who, *told] if is_local else [*told[:2], *who[:1], *told[2:]]
+    is_large = gap > min(weight.values()) / 2
+    tellers.sort(key=lambda one: (one is not activity or not is_large, one is partners))
+    told = [line for teller in tellers if teller is not culprits for line in teller(facts)]
+    who = [*culprits(facts)]
+    told = [*who, *told] if is_local else [*told[:1], *who[:1], *told[1:]]
     # Where all mix, the new groups are a detail of that.
     between, events = facts["between_communities"], {one["event"] for one in facts["regrouping"]}
     all_mix = between["after"] > 2 * between["before"] and events != {"merge"}

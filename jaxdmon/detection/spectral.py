@@ -12,7 +12,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import loky
 import numpy as np
 from jax import Array, lax
 
@@ -22,6 +21,7 @@ from jaxdmon.graphs import Snapshot, sparse
 from jaxdmon.graphs.host import padded, room_of
 from jaxdmon.graphs.tuples import room_for
 from jaxdmon.runtime.keys import replication_key
+from jaxdmon.runtime.machine import cores
 from jaxdmon.runtime.programs import ONE_CORE, Runner, Stage, computed
 from jaxdmon.support.checks import flag, require, whole
 from jaxdmon.support.settings import setting
@@ -97,7 +97,7 @@ class Spectral(Charted):
         stage, key = Stage(type(self).signatures, (self,)), replication_key(0, 0)
         (nodes, edges), run = room_of(series), Runner(None, ONE_CORE)
         room = nodes, room_for(edges)
-        with ThreadPoolExecutor(loky.cpu_count()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             each = [*pool.map(lambda one: computed(run(stage, key, padded(one, *room))), series)]
         scores, times = {}, range(2 * window, len(series))
         for name in each[0]:

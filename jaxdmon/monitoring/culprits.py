@@ -68,6 +68,11 @@ class Comparison:
         # Sampling averages out over snapshots. A cell's own swings need not.
         variance += variance / count - self.step * (1 - 1 / len(after))
         deviations = (gaps[0].clip(0) + gaps[1].clip(max=0)) / np.sqrt(variance)
+        # Where most of the network is that far out, its past was too short to tell.
+        say = np.minimum(ends[1], after.mean(0))
+        if say.any():
+            usual = np.quantile(np.abs(deviations), 0.5, weights=say, method="inverted_cdf")
+            deviations /= max(usual / ndtri(0.75), 1)
         return Shifts(expected, after.mean(0), deviations)
 
 

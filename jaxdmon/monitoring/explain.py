@@ -36,6 +36,8 @@ def _normal_before(changes: Sequence[Change], ordinary: np.ndarray) -> Iterator[
             if last.relearnt and (last.ended is None or last.regrouped):
                 first = last.relearnt
         times = first + np.flatnonzero(ordinary[first : change.began])[-SNAPSHOTS_BEFORE:]
+        if at and last.kind != "brief" and not (last.ended or last.relearnt):  # it is still there
+            times = np.arange(last.snapshot, change.began)[-2:]
         yield times.tolist() or [max(change.began - 1, 0)]
 
 
@@ -126,6 +128,7 @@ class Explainer:
         rows = [self.history[time].row for time in times]
         expected = [row.get("weight_expected", np.nan) for row in rows]
         is_forecast = np.isfinite(expected).all() and rows[0].get("cycle", 1) > 1
+        is_forecast &= not all(one.row["alarm"] for one in self.before.entries[-2:])
         return float(np.mean(expected)) if is_forecast else self.before.weight
 
     def _linked(self, kept: list[int], described: range) -> list[int]:
@@ -194,7 +197,7 @@ class Explainer:
                 | {"communities": [*one.communities], "part": one.part}
                 for one in change.movements
             ],
-            "regrouping": regrouping(self.before, after, normal, self.ids),
+            "regrouping": regrouping(scene, normal, self.ids),
             **self._measures(after, usual),
             **Culprits(scene, usual, self.ids).named(local * ("local" in statistics)),
             "words": words,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,9 +46,18 @@ class Outcome:
         columns = ["snapshot", "start", "began", "ended", "kind", "size", "statistics", "summary"]
         return pd.DataFrame(rows, columns=columns).astype({"ended": "Int64"})
 
+    @cached_property
+    def _dates(self) -> list[str]:
+        """Without the seconds, days or months that are the same in all."""
+        dates = self.chart.start
+        for ending in (r"(?<=:\d\d):00$", r"(?<=\d{4}-\d\d)-01$", r"(?<=^\d{4})-01$"):
+            shorter = [re.sub(ending, "", date) for date in dates]
+            dates = shorter if all(map(str.__ne__, shorter, dates)) else dates
+        return [*dates]
+
     def date(self, snapshot: int) -> str:
         """The start of its window, or else its number."""
-        return re.sub(r"(:\d\d):00$", r"\1", self.chart.start[snapshot]) or str(snapshot)
+        return self._dates[snapshot] or str(snapshot)
 
     def when(self, snapshot: int) -> str:
         date = self.date(snapshot)
@@ -57,6 +67,10 @@ class Outcome:
         numbers = [*numbers]
         is_plain = all(self.date(at) == str(at) for at in (*numbers[:1], *numbers[-1:]))
         return snapshots(numbers) if is_plain else runs(numbers, self.date)
+
+    def period(self, facts: Facts) -> str:
+        """When a change was, if it has ended, and else when it was seen."""
+        return self.dates(range(facts["snapshot"], max(facts["ended"] or 0, facts["snapshot"] + 1)))
 
     @property
     def ranked(self) -> list[Facts]:

@@ -35,11 +35,8 @@ class Told:
     def mark_new(self, outcome: Outcome) -> None:
         """Late rows may put another change in the place of a told one: then another chart leads."""
         outcome.new_alarms = sorted({*outcome.new_alarms} - {*self.alarms})
-        self.alarms, outcome.new_changes, before = (
-            sorted({*self.alarms, *outcome.new_alarms}),
-            [],
-            self.changes,
-        )
+        self.alarms = sorted({*self.alarms, *outcome.new_alarms})
+        outcome.new_changes, before = [], self.changes
         current = {facts["snapshot"] for facts in outcome.facts}
         for facts in outcome.facts:
             moved = [_name(one) for one in facts["movements"][:1]]

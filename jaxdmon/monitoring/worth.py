@@ -16,22 +16,21 @@ def _typical(chart: pd.DataFrame, name: str) -> tuple[float, float, float] | Non
     rows = chart[(chart.edges > 0) & chart[f"{name}_low"].notna()].tail(RECENT)
     low, expected, high = (rows[f"{name}_{part}"] for part in ("low", "expected", "high"))
     scale = expected.clip(1e-30) if name == "weight" else 1
-    return (
-        (expected.median(), *((gap / scale).median() for gap in (expected - low, high - expected)))
-        if len(rows)
-        else None
-    )
+    gaps = ((gap / scale).median() for gap in (expected - low, high - expected))
+    return (expected.median(), *gaps) if len(rows) else None
 
 
 def _reach(chart: pd.DataFrame) -> list[str]:
     seen, unseen = [], []
     if weight := _typical(chart, "weight"):
-        rise = (
-            f"of {weight[2]:.0%}" if weight[2] < 1 else f"to {amount(1 + weight[2])} times as much"
-        )
-        seen.append(f"a rise in activity {rise}")
-        if weight[1] < 0.995:
-            seen.append(f"a fall of {percent(weight[1])}")
+        if weight[2] < 1:
+            seen.append(f"a rise in activity of {weight[2]:.0%}")
+        elif weight[2] < 100:
+            seen.append(f"a rise in activity to {amount(1 + weight[2])} times as much")
+        else:
+            unseen.append("a rise in activity")
+        if weight[1] < 0.99:
+            seen.append(f"a fall in activity of {percent(weight[1])}")
         else:
             unseen.append("a fall in activity, even to silence")
     if modularity := _typical(chart, "modularity"):
@@ -41,15 +40,13 @@ def _reach(chart: pd.DataFrame) -> list[str]:
         else:
             unseen.append("more mixing")
     lines = [f"One snapshot would have shown {listing(seen, last='or')}; less, if it lasted."]
-    return lines * bool(seen) + [f"It could not have shown {', nor '.join(unseen)}."] * bool(unseen)
+    return lines * bool(seen) + [f"It might not have shown {', nor '.join(unseen)}."] * bool(unseen)
 
 
 def worth(method: Method, chart: pd.DataFrame) -> list[str]:
     chart = chart[chart.phase != "open"]
-    lines, learnt_from = (
-        _reach(chart),
-        len(chart) if method.follows else (chart.phase != "monitoring").sum(),
-    )
+    lines = _reach(chart)
+    learnt_from = len(chart) if method.follows else (chart.phase != "monitoring").sum()
     if "cycle" in chart and (cycle := chart.cycle.iloc[-1]) > 1:
         lines.append(f"Each snapshot is compared with its place in a cycle of {cycle:,.0f}.")
     cycles = keys_of(method).get("cycles", ()) * (keys_of(method).get("period", 1) == 1)

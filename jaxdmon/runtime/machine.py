@@ -1,4 +1,4 @@
-"""What this process may use: memory, and the user's cache folder."""
+"""What this process may use: cores, memory, and the user's cache folder."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,13 @@ import platformdirs
 import psutil
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def cores() -> int:
+    """Within the affinity and a container's quota."""
+    import loky
+
+    return loky.cpu_count()
 
 
 def usable_bytes() -> int:

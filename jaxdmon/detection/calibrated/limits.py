@@ -74,11 +74,8 @@ def calibrate(
     method: Any, panel: Panel, series: Reading, places: Array
 ) -> tuple[Limits, Reference, Verdict]:
     """From readings of [snapshots, charts], whose variance is infinite where they do not count."""
-    owner, first, rules = (
-        panel.owner,
-        panel.first,
-        {"cycles": method.seasons, "frozen": method.frozen},
-    )
+    owner, first = panel.owner, panel.first
+    rules = {"cycles": method.seasons, "frozen": method.frozen}
     is_part = panel.each("shared_shocks") & ~panel.is_overall
     relative = is_part & jax.vmap(_has_shocks, 1)(series.values, series.variance)[first]
     counted = (series.variance > 0) & jnp.isfinite(series.variance) & (series.is_amount > 0)

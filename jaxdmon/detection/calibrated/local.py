@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxdmon.charts.reference import FEWEST_ERRORS, LARGE
 from jaxdmon.detection.calibrated import pairs as pair_tables
@@ -100,13 +100,20 @@ def _density(own: Array, heard: Array, events: Array) -> Array:
     return (own * (heard - events * mean) / jnp.sqrt(events.clip(1) * variance)).max()
 
 
+def _highest(values: Array, rank: int) -> Array:
+    """The second highest, and so on, along the last axis. It is quicker than a sort."""
+    for _ in range(rank - 1):
+        values = jnp.where(jax.nn.one_hot(values.argmax(-1), RECORDS), 0, values)
+    return values.max(-1)
+
+
 def _usual(extremes: Array) -> Array:
-    """What a kind has reached twice, or any kind as often as there are kinds.
+    """What a kind has reached twice, or the nodes and pairs four times in all.
 
     So one change does not hide the next, and a habit of the network is no news.
     """
-    own, any_kind = lax.top_k(extremes, 2)[0], lax.top_k(extremes[..., :-1, :].max(-2), 4)[0]
-    return jnp.maximum(own[..., -1], any_kind[..., -1:]).clip(LARGE)
+    any_kind = _highest(extremes[..., :-1, :].max(-2, keepdims=True), 4)
+    return jnp.maximum(_highest(extremes, 2), any_kind).clip(LARGE)
 
 
 def measure(

@@ -28,7 +28,7 @@ from jaxdmon.support.checks import flag, listed, number, one_of, require, snapsh
 from jaxdmon.support.settings import setting
 
 MOST_PLACES = 365  # of a cycle. In a longer one, neighbouring snapshots share a place
-# A lasting change in any of these may mean that the communities are others now.
+# A lasting change in any of these, or with many newcomers, may mean that the communities are others now.
 STRUCTURAL = ("modularity", "mixing", "sizes", "splits", "partners")
 # They may also be when those whom training saw have less than this share of the weight.
 # Training is then tried every so many snapshots.
@@ -209,7 +209,7 @@ class Calibrated(Method, conf="method/calibrated"):
             reading = panel.charted(panel.joined(readings), limits.relative, limits.knee)
             charts, verdict, course = episodes.step(rules, charts, reading, seen.places, *signs)
             scores = as_scores(self, panel, limits, charts.reference, verdict)
-            stale = course.settled & course.carried.any(where=is_structural)
+            stale = course.settled & (course.carried.any(where=is_structural) | signs[1])
             scores = scores._replace(ordinary=course.ordinary, settled=course.settled)
             return charts, scores._replace(further=course.further, stale=stale)
 

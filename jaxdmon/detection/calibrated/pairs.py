@@ -21,8 +21,8 @@ def thinning(events: float, nodes: int) -> int:
 
 
 def all_slots(one_in: int) -> int:
-    """For a table of all pairs: one for every event or two, within what is quick to keep."""
-    return min(max(SAMPLED * one_in * 2 // 3, SLOTS // 4), 4 * SLOTS)
+    """For a table of all pairs: one for about 24 events, among which 50 more would stand out."""
+    return min(max(SAMPLED * one_in // 24, 1 << 10), 1 << 16)
 
 
 def _hashed(edges: Edges, tags: Array) -> Array:
@@ -68,10 +68,8 @@ def lifts(
         return jnp.log(UNFAMILIAR + ratios), expected > 0
 
     # A pair that is there now has at least one event, however sparse the snapshot.
-    (before, known), (now, _) = (
-        log_ratios(*past, least=0),
-        log_ratios(own, degree, degree.sum(), step),
-    )
+    now, _ = log_ratios(own, degree, degree.sum(), step)
+    before, known = log_ratios(*past, least=0)
     once = weights / lookup(own, slots).clip(1e-30)
     each = (before, once * known), (now, once), (now, weights)
     means = [(logs * shares).sum() / shares.sum().clip(1e-30) for logs, shares in each]

@@ -101,16 +101,13 @@ def _modularity(summary: Summary) -> list[Reading]:
 def _activity(summary: Summary) -> list[Reading]:
     within = jnp.trace(summary.blocks) / 2
     unit, step = (summary.weight / count.clip(1e-30) for count in (summary.events, summary.steps))
-    weights, nodes = (
-        (summary.weight, within, (summary.weight - within).clip(0)),
-        summary.sizes.sum(),
-    )
+    weights = summary.weight, within, (summary.weight - within).clip(0)
+    nodes = summary.sizes.sum()
     charts = [Reading(weight[None], unit * weight, step, True) for weight in weights]
     charts = [one._replace(variance=jnp.maximum(one.variance, unit * step)) for one in charts]
     # A node or two are no news, and the lone ones came by chance, or with a burst.
-    variance = (
-        4 + summary.lone + (summary.burst / step.clip(1e-30)).clip(0, summary.lone) ** 2
-    ) * (summary.weight > 0)
+    burst = (summary.burst / step.clip(1e-30)).clip(0, summary.lone)
+    variance = (4 + summary.lone + burst**2) * (summary.weight > 0)
     return [*charts, Reading(nodes[None], variance, 9 / nodes.clip(9), True)]
 
 
@@ -200,6 +197,7 @@ def _extreme(chart: int, place: int, shifts: Shifts) -> Part:
 
 
 _structure, _volume = (sentences.structure,), (sentences.activity, sentences.structure)
+_blocks = sentences.structure, sentences.mixing
 _ALL = (
     Statistic("modularity", _modularity, "how separate communities are", _loosest, _structure),
     Statistic(
@@ -211,7 +209,7 @@ _ALL = (
         overall=(0, 3),
         counts=(0, 1, 2),
     ),
-    Statistic("mixing", _mixing, "which communities are in contact", _pair, _structure),
+    Statistic("mixing", _mixing, "which communities are in contact", _pair, _blocks),
     Statistic("sizes", _sizes, "how large the communities are", _community, (sentences.sizes,)),
     Statistic(
         *("attributes", _attributes, "what the nodes are like, and what they post", _attribute),

@@ -8,16 +8,16 @@ import numpy as np
 from jaxdmon.monitoring.history import Period
 from jaxdmon.monitoring.profiles import profiles
 
-WIDTH, HEIGHT, MARGIN, BAR = 1000, 330, 60, 12
+WIDTH, HEIGHT, MARGIN, BAR, LABEL = 1000, 330, 60, 12, 210
 MOST_COLUMNS, SNAPSHOTS_A_COLUMN = 10, 8
 LEAST_FLOW = 0.1  # of the community that it leaves: fewer nodes are drawn only if they are many
 
 
 def _cuts(outcome: Any, busy: np.ndarray) -> np.ndarray:
-    """Places among the `busy` snapshots: where the largest regroupings were learnt, and between."""
-    learnt = [one["normal_from"] for one in outcome.ranked if one["regrouping"]]
-    cuts = [0, *np.searchsorted(busy, [time for time in learnt if time][: MOST_COLUMNS - 1])]
-    cuts = sorted({*cuts, len(busy)})
+    """Places among the `busy` snapshots: where the largest changes became normal, and between."""
+    learnt = [one["normal_from"] for one in outcome.ranked if one["normal_from"]]
+    cuts = [0, *np.searchsorted(busy, learnt[: MOST_COLUMNS - 3])]
+    cuts = sorted({*cuts, len(busy) - max(min(SNAPSHOTS_A_COLUMN, len(busy) // 10), 1), len(busy)})
     while len(cuts) <= MOST_COLUMNS and max(gaps := np.diff(cuts)) > 3:
         cuts.insert(int(gaps.argmax()) + 1, cuts[gaps.argmax()] + gaps.max() // 2)
     return np.array(cuts)
@@ -29,6 +29,22 @@ def _ribbon(left: float, right: float, first: float, second: float, height: floa
     there = curve(middle, first, second, right)
     back = curve(middle, second + height, first + height, left)
     return f"M{left:.0f} {first:.1f}{there}v{height:.1f}{back}z"
+
+
+def _name(bars: list[dict]) -> None:
+    """A community is named where there is first room, and again once its leaders are others."""
+    named: list[dict] = []
+    for bar in bars:
+        bar["middle"] = round(bar["y"] + bar["height"] / 2)
+        last = [one for one in named if one["community"] == bar["community"]][-1:]
+        is_known = any(
+            one["name"] == bar["name"] or {*one["busiest"]} & {*bar["busiest"]} for one in last
+        )
+        near = (one for one in named if bar["x"] - one["x"] < LABEL)
+        is_covered = any(abs(one["middle"] - bar["middle"]) < 13 for one in near)
+        bar["is_named"] = not (is_known or is_covered)
+        bar["is_late"] = bar["x"] > WIDTH - LABEL
+        named += [bar] * bar["is_named"]
 
 
 def flows(outcome: Any) -> dict[str, Any]:
@@ -60,21 +76,11 @@ def flows(outcome: Any) -> dict[str, Any]:
             )
             path = _ribbon(places[at] + BAR, places[at + 1], *ends, moves[source, target] * scale)
             ribbons.append({"community": source, "path": path})
-    labelled: dict[int, set[str]] = {}
     for at, community in zip(*sizes.nonzero(), strict=True):
-        profile, height = named[at][community], sizes[at, community] * scale
-        # A community is named where it first appears, and again once its leaders are others.
-        is_new = height >= 9 and not labelled.get(community, set()) & {*profile["busiest"]}
-        if is_new and at < len(times) - 1 and (community not in labelled or at % 3 == 0):
-            labelled[community] = {*profile["busiest"]}
-        else:
-            is_new = False
-        box = {
-            "x": round(places[at]),
-            "y": round(tops[at, community], 1),
-            "height": round(height, 1),
-        }
-        bars.append(profile | box | {"nodes": int(sizes[at, community]), "is_named": is_new})
+        top, height = tops[at, community], sizes[at, community] * scale
+        box = {"x": round(places[at]), "y": round(top, 1), "height": round(height, 1)}
+        bars.append(named[at][community] | box | {"nodes": int(sizes[at, community])})
+    _name(bars)
     dates = [(round(x + BAR / 2), outcome.date(of[0])) for x, of in zip(places, times, strict=True)]
     return {
         "width": WIDTH,

@@ -13,8 +13,8 @@ from jaxdmon.support.wording import amount, percent
 
 # Changes with a section of their own: the largest, and the latest.
 LARGEST, LATEST = 25, 5
-# Paul Tol's muted colours, which the colour-blind can tell apart, less the red that marks a change.
-COLOURS = "#332288 #44aa99 #ddaa33 #88ccee #aa4499 #117733 #999933 #6699cc #882255 #777777".split()  # noqa: SIM905
+# Paul Tol's muted colours, which the colour-blind can tell apart, less the reds that mark a change.
+COLOURS = "#332288 #44aa99 #ddaa33 #88ccee #aa4499 #117733 #999933 #6699cc #777777".split()  # noqa: SIM905
 
 
 @cache

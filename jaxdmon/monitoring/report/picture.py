@@ -12,7 +12,7 @@ from jaxdmon.monitoring.history import Period, mean_links, shares
 
 WIDTH, HEIGHT = 490, 440
 MOST_NODES, MOST_PARTNERS, MOST_LINES, MOST_LABELS, MOST_DISCS = 210, 50, 350, 6, 16
-ALL_LABELLED = 45  # so many nodes leave room for all their names
+SMALL, MOST_LETTERS = 45, 140  # in a network of so few nodes, the busiest are named too
 MOVED = 1.5  # contact is marked where it rose or fell by this factor
 GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
@@ -73,7 +73,9 @@ def _layout(discs: np.ndarray, order: list[int], is_marked: np.ndarray) -> tuple
         for part in (centres.real, centres.imag)
     ]
     scale = min((WIDTH - 40) / np.ptp(corners[0]), (HEIGHT - 50) / np.ptp(corners[1]), 45)
-    centres = (centres - complex(*np.mean(corners, 1))) * scale + complex(WIDTH, HEIGHT) / 2
+    centres = (centres - complex(*np.mean(corners, 1))) * scale + complex(
+        WIDTH, np.ptp(corners[1]) * scale + 60
+    ) / 2
     places = np.zeros(len(discs), complex)
     for disc, centre in zip(order, centres, strict=True):
         members = np.flatnonzero(discs == disc)
@@ -111,7 +113,7 @@ def _lines(weights: list, marks: np.ndarray, places: np.ndarray) -> list[list[di
         is_marked, paths = marks[pairs] == sign, dict[tuple, str]()
         most = np.sort(np.append(own * is_marked, np.zeros(MOST_LINES // 2)))[-MOST_LINES // 2]
         for at in np.flatnonzero(np.where(is_marked, own > min(least, most), own > least)):
-            style = bool(is_marked[at]), max(round(5 * np.sqrt(own[at] / heaviest)), 1) * 0.45
+            style = bool(is_marked[at]), max(round(5 * np.sqrt(own[at] / heaviest)), 1) * 0.6
             paths[style] = paths.get(style, "") + _segment(*(places[end[at]] for end in pairs))
         drawn.append(
             [
@@ -187,14 +189,20 @@ def picture(outcome: Any, facts: dict) -> dict[str, Any] | None:
     ways -= MOVED * weights[1] < min(growth, 1) * weights[0]
     touches = (np.logical_and if facts["group"] else np.logical_or).outer(is_marked, is_marked)
     marks = np.where(touches, ways, moved[np.ix_(discs[nodes], discs[nodes])] * (not named))
+    if not 1 / MOVED < growth < MOVED and not facts["regrouping"]:  # all of it rose or fell
+        is_moved = np.maximum(*weights) > MOVED * np.minimum(*weights)
+        marks = np.where(
+            is_moved & ((weights[1] > weights[0]) == (growth > 1)), np.sign(growth - 1), marks
+        )
     for one in (one for one in facts["regrouping"] if one["event"] == "split"):
         apart = np.outer(*(discs[nodes] == part for part in one["communities"]))
         marks[apart | apart.T] = -1
     is_sample = len(nodes) < (discs >= 0).sum()
     bands = _bands(sides, discs, circles, moved) if is_sample else [[], []]
     names = [outcome.ids[node] for node in nodes]
-    is_small = len(nodes) <= ALL_LABELLED
+    is_small = len(nodes) <= SMALL
     wanted = np.arange(len(nodes)) if is_small else np.flatnonzero(is_marked)[:MOST_LABELS]
+    wanted = wanted[np.cumsum([len(names[at][:18]) for at in wanted]) <= MOST_LETTERS]
     labelled = _labels(places, wanted, names)
 
     def dots(side: Side) -> list[dict]:
@@ -212,7 +220,7 @@ def picture(outcome: Any, facts: dict) -> dict[str, Any] | None:
     drawn = zip(sides, bands, _lines(weights, marks, places), strict=True)
     return {
         "width": WIDTH,
-        "height": HEIGHT,
+        "height": round(max(centre.imag + radius for centre, radius in circles.values()) + 15),
         "shown": len(nodes),
         "nodes": int(((old >= 0) | (new >= 0)).sum()),
         "radius": 5 if is_small else 3.2,

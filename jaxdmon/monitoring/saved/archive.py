@@ -66,10 +66,7 @@ def _state_type(method: Method) -> Any:
 def checkpoint_of(detector: Detector) -> Any:
     """As plain data, which later steps cannot change."""
     state = to_plain(detector.state, _state_type(detector.method))
-    return copied({"state": state, "progress": to_plain(detector.progress, Progress)})
-
-
-def copied(plain: Any) -> Any:
+    plain = {"state": state, "progress": to_plain(detector.progress, Progress)}
     return msgpack.unpackb(msgpack.packb(plain), strict_map_key=False)
 
 

@@ -61,11 +61,8 @@ def _reference(old: Data, averages: Data, shape: Any, scale: np.ndarray) -> Data
 
 def converted_charts(detector: Data, unit: float) -> tuple[Data, Data, list[Data], list[tuple]]:
     """The limits, the charts, the recent residuals, and the charts that carry the open change."""
-    tracker, limits, watched = (
-        detector["_tracker"],
-        detector["_limits"],
-        detector["method"]["statistics"],
-    )
+    tracker, limits = detector["_tracker"], detector["_limits"]
+    watched = detector["method"]["statistics"]
     k, old = tracker["k"], limits["baseline"]
     owner = np.repeat(range(5), [1, 3, 1, 1, 1 + k])
     place = np.arange(len(owner)) - np.searchsorted(owner, owner)

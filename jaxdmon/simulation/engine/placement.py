@@ -6,9 +6,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from jax.sharding import Mesh
-from loky import cpu_count as cores  # within the affinity and a container's quota
 
-from jaxdmon.runtime.machine import usable_bytes
+from jaxdmon.runtime.machine import cores, usable_bytes
 from jaxdmon.simulation.engine.sharing import Group
 from jaxdmon.simulation.engine.stages import CELLS_PER_PASS
 from jaxdmon.simulation.scenarios.large import Structural
