@@ -92,3 +92,9 @@ def test_variation_has_the_stated_size():
     assert np.corrcoef(relative[1:], relative[:-1])[0, 1] == pytest.approx(0.5, abs=0.13)
     _, nodes = edges({"graph.presence": [0.5, 1]})
     np.testing.assert_allclose(np.quantile(nodes, [0.1, 0.5, 0.9]), [550, 750, 950], atol=35)
+
+
+def test_a_study_shows_itself_in_a_notebook(grid):
+    table = grid._repr_html_()
+    assert table.count("<tr") == 1 + 18
+    assert "detection_rate" in table

@@ -227,7 +227,7 @@ def test_every_kind_of_graph_gives_the_same_chart(whole, tmp_path):
         assert [watcher.update(convert(one)).alarm for one in frames[20:]] == [0] * 6 + [1] * 2
         assert np.allclose(watcher.chart.modularity, whole.chart.modularity[:28], atol=1e-5)
     assert watcher.changes.snapshot.tolist() == [CHANGE]
-    assert len(watcher.figure().axes) == 8
+    assert len(watcher.figure().axes) == 9
 
 
 CONSTANT = pd.DataFrame({"time": np.repeat(range(30), 2), "source": ["a", "b"] * 30, "target": "c"})
@@ -372,7 +372,7 @@ def test_the_command_tells_the_answer_and_a_new_alarm(command, tmp_path):
     line = command("example", "--out", "demo").stdout.splitlines()[-1].split()[1:]
     first = command(*line, "--exit-on-alarm", check=False)
     assert first.returncode == 3
-    assert "first seen at snapshot 26 (2024-07-01)" in first.stdout
+    assert "first seen at 2024-07-01" in first.stdout
     assert "Read 28,815 events" in first.stderr
     assert json.loads((tmp_path / "demo/results/changes.json").read_text())[0]["snapshot"] == 26
     assert command(*line, "--exit-on-alarm").returncode == 0

@@ -1,4 +1,4 @@
-"""Changes in a few nodes of a large firm, through `Monitor`: when they are seen, and who is named."""
+"""Changes in a few nodes of a large firm, through `Monitor`: if they are seen, and who is named."""
 
 import copy
 from collections.abc import Callable

@@ -40,8 +40,8 @@ BRIEF = 8
 # For so many snapshots after a lasting change, the past says little of how the network now moves.
 # They are a third of the `MEMORY` of errors, and the least that show a slope.
 UNREST = 20
-# No filter is the truth about a network that moves, so their likelihoods count as their square root.
-# That is the highest power at which a likelihood ratio has a finite variance, whatever the truth.
+# No filter is the truth about a network that moves, so their likelihoods count as their square
+# root: the highest power at which a ratio to the true likelihood always has a finite variance.
 TEMPERED = 0.5
 
 

@@ -39,8 +39,8 @@ from jaxdmon.charts.tails import chi_square_ratio, dimensions_of, normal_score
 # its excess kurtosis of 6 / 26 is a third of the standard error that the MEMORY of errors leaves.
 # The share of large errors then adds to their inverse.
 HEAVY_TAILS = 30.0
-# What is presumed counts as so many errors: that there are no large ones, and that they are as large
-# as sampling explains while they seem to be. Ten tell a spread to within a factor of two.
+# What is presumed counts as so many errors: that there are no large ones, and that they are as
+# large as sampling explains while they seem to be. Ten tell a spread to within a factor of two.
 PRESUMED = 10.0
 LONGEST = 2.5  # times the median square, which 2% of normal errors in seven dimensions exceed
 

@@ -9,7 +9,8 @@ import numpy as np
 from jaxdmon.detection.changes import Change
 from jaxdmon.detection.method import Method
 from jaxdmon.detection.sentences import tell
-from jaxdmon.monitoring.culprits import Culprits, Scene
+from jaxdmon.monitoring.comparison import Scene
+from jaxdmon.monitoring.culprits import Culprits
 from jaxdmon.monitoring.history import LINKS_AFTER, History, Period, means, shares
 from jaxdmon.monitoring.profiles import profiles
 from jaxdmon.monitoring.regrouping import regrouping
@@ -149,7 +150,8 @@ class Explainer:
             "node_count": both(lambda one: float(one.sizes.sum() / len(one.entries))),
             "between_communities": both(lambda one: one.between),
             "between_categories": [
-                {"attribute": name} | both(lambda one, at=at: float(np.divide(*one.crossing[at])))
+                {"attribute": name}
+                | {when: float(np.divide(*one.crossing[at])) for when, one in periods.items()}
                 for at, name in enumerate(self.features.categories)
                 if self.before.crossing[at, 1] and after.crossing[at, 1]
             ],

@@ -15,7 +15,6 @@ from jaxdmon.graphs import Snapshot
 from jaxdmon.graphs.host import host_snapshot
 from jaxdmon.monitoring.words import PostDigest, digest_posts
 
-
 # Pairs are kept of so many snapshots around a change. The latest may yet have one, and late rows
 # may put it 9 snapshots back.
 LINKS_BEFORE, LINKS_AFTER, LATEST_LINKS = 12, 3, 24

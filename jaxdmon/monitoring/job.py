@@ -33,8 +33,8 @@ FIRST_WINDOWS = 8  # with events: two to learn the communities from, and six for
 
 def _new_feed(settings: Mapping[str, Any]) -> Feed:
     windows = Windows(settings["every"], settings["timezone"])
-    reading = (settings[name] for name in ("text_model", "binary", "since"))
-    return Feed(windows, *reading, directed=not settings["undirected"])
+    reading = {name: settings[name] for name in ("text_model", "binary", "since")}
+    return Feed(windows, directed=not settings["undirected"], **reading)
 
 
 def _usable(settings: Mapping[str, Any], first: int = 0) -> list[int]:

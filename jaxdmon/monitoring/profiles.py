@@ -18,7 +18,8 @@ def leading(members: np.ndarray, activity: np.ndarray, ids: list[str]) -> list[s
 
 def profiles(period: Period, ids: list[str], features: Features) -> list[dict[str, Any]]:
     """Each with its usual size, the categories that much of it has, and its busiest nodes."""
-    homes, activity, means, found = period.homes, period.contacts.sum(1), period.means, []
+    homes, activity, means = period.homes, period.contacts.sum(1), period.means
+    found: list[dict[str, Any]] = []
     for community, size in enumerate(period.sizes):
         members, own = np.flatnonzero(homes == community), means[1 + community]
         typical: dict[str, list[str]] = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxdmon.monitoring.culprits import Scene
+from jaxdmon.monitoring.comparison import Scene
 from jaxdmon.monitoring.history import Entry, mean_links
 from jaxdmon.monitoring.profiles import leading
 

@@ -134,14 +134,12 @@ def measure(
         sent = degree / 2 if snapshot.sent is None else snapshot.sent
         own = jnp.stack([degree, sent, (degree - sent).clip(0)][:channels])
         by_id = jnp.zeros((channels, rows)).at[:, ids].set(own, mode="drop")
-        nodes = _deviations(habits.nodes, by_id, (volume, habits.volume), step)
-        return Seen(
-            nodes, _deviations(habits.pairs, by_slot[None], (volume, habits.volume), step), volume
-        )
+        volumes = volume, habits.volume
+        nodes = _deviations(habits.nodes, by_id, volumes, step)
+        return Seen(nodes, _deviations(habits.pairs, by_slot[None], volumes, step), volume)
 
-    by_slot = sparse.binned(
-        snapshot.edges, pair_tables.slots_of(snapshot.edges, tags, slots), slots
-    )
+    places = pair_tables.slots_of(snapshot.edges, tags, slots)
+    by_slot = sparse.binned(snapshot.edges, places, slots)
     seen = snapshot.over_variants(compare)(habits, degree, by_slot.T, volume)
     surplus = seen.nodes.lasting[..., 0, :].at[..., ids].get(mode="fill", fill_value=0)
     surplus = (surplus / CLEAR_SURPLUS).clip(0, 1)
@@ -150,6 +148,7 @@ def measure(
     density = snapshot.over_variants(_density)(surplus, heard / unit, degree / unit)
     nodes, pairs = (one.lasting.reshape(*volume.shape, -1) for one in seen[:2])
     found = jnp.stack([nodes.max(-1), -nodes.min(-1), jnp.abs(pairs).max(-1), density], -1)
+    # A spread takes a few snapshots to learn, and the usual extremes as many again.
     found *= (habits.learnt >= FEWEST_ERRORS)[..., None]
     is_ready = (habits.learnt > 2 * FEWEST_ERRORS) & (volume > 0)
     ratios = jnp.where(is_ready[..., None], found / _usual(habits.extremes), jnp.nan)

@@ -28,7 +28,7 @@ from jaxdmon.support.checks import flag, listed, number, one_of, require, snapsh
 from jaxdmon.support.settings import setting
 
 MOST_PLACES = 365  # of a cycle. In a longer one, neighbouring snapshots share a place
-# A lasting change in any of these, or with many newcomers, may mean that the communities are others now.
+# A lasting change in any of these, or with many newcomers, may mean other communities.
 STRUCTURAL = ("modularity", "mixing", "sizes", "splits", "partners")
 # They may also be when those whom training saw have less than this share of the weight.
 # Training is then tried every so many snapshots.

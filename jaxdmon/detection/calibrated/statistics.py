@@ -26,10 +26,10 @@ from jaxdmon.support.wording import listing
 Shifts = Mapping[str, np.ndarray]
 _LIFTS = "familiarity", "repetition", "concentration"
 _EXTREMES = {
-    "rise": "the evenness of the nodes' rises",
-    "fall": "the evenness of the nodes' falls",
-    "pair": "the steadiness of the pairs",
-    "group": "the looseness of small groups",
+    "rise": "the steadiness of the node that rose most",
+    "fall": "the steadiness of the node that fell most",
+    "pair": "the steadiness of the pair that moved most",
+    "group": "the looseness of the densest small group",
 }
 # Of their logarithms. The largest of n deviations varies by 0.64 / log n of itself (Gumbel): 0.12
 # for 200. Only a fall has a bound; the others have longer tails, and get half as much again.

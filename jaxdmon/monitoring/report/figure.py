@@ -15,7 +15,8 @@ INK, ALARM, MUTED = "#1f5f9f", "#c8321e", "0.45"
 def _draw(axes: Axes, panel: Panel) -> None:
     times = np.arange(len(panel.values))
     if panel.band is not None:
-        axes.fill_between(times, *panel.band, color=INK, alpha=0.15, linewidth=0, step="mid")
+        low, high = panel.band
+        axes.fill_between(times, low, high, color=INK, alpha=0.15, linewidth=0, step="mid")
     if panel.dots is not None:
         axes.plot(panel.dots, ".", color=MUTED, markersize=4)
     if panel.limits is not None:

@@ -95,7 +95,7 @@ class Axis:
             places = np.unique(np.round([self.x(times), y(values)]).T[np.isfinite(values)], axis=0)
             return "".join(f"M{a:.0f} {b:.0f}h0" for a, b in places[:: 1 + len(places) // 2000])
 
-        x, paths = self.x(pooled(times, "mean")), {}
+        x, paths = self.x(pooled(times, "mean")), dict[str, str]()
         if panel.band is not None:
             under, over = y(pooled(panel.band[0], "min")), y(pooled(panel.band[1], "max"))
             known = np.flatnonzero(np.isfinite(under + over))

@@ -1,0 +1,41 @@
+"""What happened to the network as a whole."""
+
+from collections.abc import Iterator
+
+from jaxdmon.detection.sentences.phrases import Facts, from_to, movements_of, name_of, whole_number
+from jaxdmon.support.wording import amount, listing
+
+
+def activity(facts: Facts) -> Iterator[str]:
+    weight, nodes = facts["weight"], facts["node_count"]
+    if not weight["after"]:
+        yield f"The network fell silent, from {amount(weight['before'])} a snapshot to no events."
+        return
+    if abs(weight["after"] - weight["before"]) >= 0.02 * weight["before"]:
+        verb = "collapsed" * (weight["after"] <= weight["before"] / 2)
+        yield f"Activity {from_to(weight, amount, verb)} a snapshot."
+    alarmed = any(one["part"] == "nodes" for one in movements_of(facts, "activity"))
+    if abs(nodes["after"] - nodes["before"]) >= max(2, 0.1 * nodes["before"] * (not alarmed)):
+        yield f"The number of nodes {from_to(nodes, whole_number)}."
+
+
+def partners(facts: Facts) -> Iterator[str]:
+    for moved in movements_of(facts, "partners"):
+        if moved["part"] == "familiarity":
+            yield "More of the contact than usual was between nodes that had not been partners."
+        elif moved["direction"] == "up":
+            yield "The contact became more concentrated on some pairs."
+        else:
+            yield "The contact spread over more pairs."
+
+
+def attributes(facts: Facts) -> Iterator[str]:
+    if facts["words"]:
+        yield f"Posts turned to: {listing(one['word'] for one in facts['words'][:6])}."
+    for moved in facts["attributes"][:2]:
+        where = "" if moved["community"] is None else f" in {name_of(facts, moved['community'])}"
+        if moved["level"] is None:
+            yield f"The mean of {moved['attribute']}{where} {from_to(moved, amount)}."
+        else:
+            what = f"nodes with {moved['attribute']} {moved['level']}"
+            yield f"The share of {what}{where} {from_to(moved)}."
