@@ -223,7 +223,7 @@ def test_a_study_of_ones_own(call, tmp_path):
 def test_both_methods_in_one_sweep(call, tmp_path):
     assert call(*QUICK[1:], "-m", "method=paper,calibrated", "out=o") == 0
     assert [row["method"] for row in summary(tmp_path / "o")] == ["paper", "calibrated"]
-    assert Study(tmp_path / "o").traces(1).scores.shape == (3, 6, 7)
+    assert Study(tmp_path / "o").traces(1).scores.shape == (3, 6, 8)
 
 
 OWN = """

@@ -82,7 +82,7 @@ def test_one_local_change_does_not_hide_the_next():
 
 def test_nodes_that_are_always_bursty_raise_no_alarm():
     def edit(rng, ends, week):
-        for node in np.flatnonzero(np.random.default_rng(week // 2).random(6) < 0.2):
+        for node in np.flatnonzero(np.random.default_rng(week // 2).random(6) < 0.4):
             ends = sending(node, 60)(rng, ends, week)
         return ends
 
@@ -122,22 +122,26 @@ def test_a_change_in_all_names_no_bystander():
 
 
 def test_a_slow_change_is_told_as_it_is_at_the_alarm():
-    """Node 200 leaves as activity begins to creep up."""
-
-    def week(rng, time):
-        ends = contacts(rng, 1500 * (1 + 0.025 * (time >= 40)))
-        return sending(200, 12)(rng, ends, time) if time < 40 else ends
-
-    (change,) = watch(3, week, 90, statistics="activity", baseline=36)
+    (change,) = watch(0, stepping((40, {"events": 1540})), 75, statistics="activity", baseline=36)
     assert change["snapshot"] - change["began"] > 8
     assert change["described_from"] == change["snapshot"] - 1
-    assert not change["nodes"]
+
+
+def test_a_node_that_left_long_before_is_not_named():
+    def week(rng, time):
+        ends = contacts(rng, 1500 * (1 + 0.5 * (time >= 34)))
+        return sending(200, 15)(rng, ends, time) if time < 22 else ends
+
+    (change,) = watch(1, week, 38, statistics="activity", frozen=True)
+    assert (change["snapshot"], change["nodes"]) == (34, [])
 
 
 def test_a_change_on_top_of_another_is_compared_with_that():
-    steps = (CHANGE, {"events": 3000}), (CHANGE + 2, {"events": 9000, "anyone": 0.15})
-    last = watch(1, stepping(*steps, (CHANGE + 6, {"events": 1000})), 36)[-1]
-    assert last["weight"] == pytest.approx({"before": 9000, "after": 1000}, rel=0.05)
+    steps = (CHANGE, {"events": 3000}), (CHANGE + 2, {"anyone": 0.6})
+    first, second = watch(1, stepping(*steps), 36)
+    assert (first["kind"], first["normal_from"]) == ("lasting", None)
+    assert second["weight"] == pytest.approx({"before": 3000, "after": 3000}, rel=0.05)
+    assert "began to mix" in second["summary"][0]
 
 
 def test_a_silent_weekend_is_one_change_and_the_nights_are_none():

@@ -212,20 +212,17 @@ def step(
     lasts = ((age >= LASTING) & (turn.calm == 0) & ~turn.unfolds) | (age >= BRIEF)
     settled = lasts & ~silent & (not rules.frozen)
 
-    # A change in a few nodes leaves the other charts as they are.
-    is_wide, is_local = carried.any(where=~rules.is_local), rules.is_local
-    moved = settled & is_wide
-    anew = (moved | is_undone) & ~is_local
-    held = jnp.where(is_local, carried.any(), is_wide & ~settled)
+    # During a change in a few nodes the other charts go on learning. One that lasts moves them.
+    anew, is_local = settled | is_undone, rules.is_local
+    held = jnp.where(is_local, carried.any(), carried.any(where=~is_local) & ~settled)
     held |= silent & (single > LARGE)  # or the first silent hours would excuse the next
-    was_wide = (charts.recovery.length > 0).any(where=~is_local)
-    is_past = moved | is_undone | (turn.ended & was_wide) | (is_local & (settled | turn.ended))
-    reference = where(is_past, reference.cleared(), reference)
+    reference = where(anew | turn.ended, reference.cleared(), reference)
+    anew &= ~is_local
     teach = jax.vmap(partial(_teach, rules.frozen, places))
     taught = teach(anew, held, reference, noise, errors, reading, rules.is_relative, is_rise)
-    jump = jnp.where(moved, verdict.residual * verdict.deviation[:, None], charts.jump)
-    taught = jax.vmap(Reference.shaken)(taught, moved * jump, verdict.deviation)
-    since = jnp.where(moved, 0, jnp.where(is_undone, UNREST, charts.since + 1))
+    jump = jnp.where(settled, verdict.residual * verdict.deviation[:, None], charts.jump)
+    taught = jax.vmap(Reference.shaken)(taught, settled * jump, verdict.deviation)
+    since = jnp.where(settled, 0, jnp.where(is_undone, UNREST, charts.since + 1))
     last = where(verdict.known, verdict.residual, charts.last)
     state = jax.tree.map(lambda leaf: leaf * ~settled, state)
     following = Charts(taught, state, last, age * ~settled, jump, since)

@@ -68,10 +68,10 @@ class Reference(NamedTuple):
         return self._replace(averages=jax.tree.map(jnp.zeros_like, self.averages))
 
     def shaken(self, jump: Array, deviation: Array) -> "Reference":
-        """After a jump of the level, a place in a cycle may have moved by half its height."""
+        """A place in a cycle may have moved as far as the level did, up to half its height."""
         seasons, doubt = self.forecast.seasons, self.forecast.doubt
         heights = seasons - seasons.sum(0) / jnp.maximum((doubt > 0).sum(), 1)
-        moves = jnp.minimum((heights**2).sum(1), (jump**2).sum()) / (4 * self.dimensions)
+        moves = jnp.minimum((heights**2).sum(1) / 4, (jump**2).sum()) / self.dimensions
         doubt += (doubt > 0) * jnp.nan_to_num(moves / deviation**2).clip(0, 1e4)
         return self._replace(forecast=self.forecast._replace(doubt=doubt))
 

@@ -116,10 +116,10 @@ class Culprits:
             return "left"
         if not self.before.contacts[self.nodes[place]].any():
             return "arrived"
-        rise, fall = max(ways), -min(ways)
-        if min(rise, fall) > max(rise, fall) / 2:
+        gaps = [one.observed[place] - one.expected[place] for one in self.channels.values()]
+        if min(max(gaps), -min(gaps)) > abs(gaps[0]):
             return "reversed"
-        return "rose" if rise > fall else "fell"
+        return "rose" if max(ways) > -min(ways) else "fell"
 
     def _described(self, place: int, what: str) -> Facts:
         node, periods = self.nodes[place], (self.before, self.after)

@@ -21,6 +21,9 @@ KEPT = 0.85  # of what is remembered, from one snapshot to the next: like a mean
 CHANCE_BISECTION = 1.526
 # A Poisson count hardly ever exceeds its mean by more deviations.
 ORDINARY_SURPLUS = 4.0
+# This share of a node's weight counts as further contact with its community, or a hub that talks to
+# all alike would carry its weight to another one each time.
+LOYALTY = 0.2
 
 
 class Memory(NamedTuple):
@@ -166,7 +169,7 @@ def measure(
     lone = (is_linked & (degree < 1.5 * unit)).sum((0, 1))
     blocks = jnp.einsum("nr...,ns...->...rs", members, contacts)
     measures = Measures(blocks, halves.T, lifts, counts, burst * (own.volume > 0), lone)
-    contacts += KEPT * own.contacts
+    contacts += KEPT * own.contacts + LOYALTY * weights
     return measures, Memory(
         degree, division, own.tag, contacts, table, own.thinning, volumes.sum(0)
     )

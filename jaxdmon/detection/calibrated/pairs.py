@@ -73,4 +73,6 @@ def lifts(
     once = weights / lookup(own, slots).clip(1e-30)
     each = (before, once * known), (now, once), (now, weights)
     means = [(logs * shares).sum() / shares.sum().clip(1e-30) for logs, shares in each]
-    return jnp.stack(means), jnp.stack([(once * known).sum(), once.sum(), once.sum()]), own
+    # A mean over events rests on the heavy pairs, as if there were so many of equal weight.
+    heavy = weights.sum() ** 2 / (weights @ lookup(own, slots)).clip(1e-30)
+    return jnp.stack(means), jnp.stack([(once * known).sum(), once.sum(), heavy]), own

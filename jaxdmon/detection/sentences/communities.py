@@ -112,7 +112,8 @@ def sizes(facts: Facts) -> Iterator[str]:
     moved = max(facts["communities"], key=surplus)
     pair = {when: moved[f"nodes_{when}"] for when in ("before", "after")}
     if surplus(moved) >= max(1, (pair["after"] * (1 - growth)) ** 0.5 if growth < 1 else 0):
-        yield f"The size of {name_of(facts, moved['community'])} {from_to(pair, whole_number)} nodes."
+        name = name_of(facts, moved["community"])
+        yield f"The size of {name} {from_to(pair, whole_number)} nodes."
 
 
 def splits(facts: Facts) -> Iterator[str]:

@@ -74,7 +74,7 @@ def _lines(weights: list, marks: np.ndarray, places: np.ndarray) -> list[list[di
     ties = 1 + 1e-3 * np.random.default_rng(0).random(len(pairs[0]))
     each = [matrix[pairs] * ties for matrix in weights]
     least = max(np.sort(np.append(one, np.zeros(MOST_LINES + 1)))[-MOST_LINES - 1] for one in each)
-    heaviest, drawn = np.max(each, initial=1e-30), []
+    heaviest, drawn = np.array(each).max(initial=1e-30), []
     for sign, own in zip((-1, 1), each, strict=True):
         is_marked, paths = marks[pairs] == sign, dict[tuple, str]()
         most = np.sort(np.append(own * is_marked, np.zeros(MOST_LINES // 2)))[-MOST_LINES // 2]
@@ -99,7 +99,7 @@ def _bands(sides: tuple[Side, Side], discs: np.ndarray, circles: dict, moved: np
         blocks.append(
             np.bincount(first[known] * k + second[known], links.data[known], k * k).reshape(k, k)
         )
-    scale = 16 / max(np.max(blocks), 1e-30)
+    scale = 16 / max(float(np.max(blocks)), 1e-30)
     return [
         [
             {"marked": moved[a, b] == sign, "width": round(own[a, b] * scale, 1)}
