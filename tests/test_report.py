@@ -5,12 +5,15 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings, strategies as st
 
+from benchmarks.monitoring.streams import contacts, events
 from jaxdmon import Monitor, monitor, read_snapshots
 from jaxdmon.monitoring.report.flows import flows
 from jaxdmon.monitoring.report.picture import picture
@@ -100,3 +103,30 @@ def test_outcomes_and_monitors_show_themselves(outcome):
     assert outcome.facts[0]["summary"][0] in cell.text
     watcher = Monitor(read_snapshots(EVENTS, every="1w", progress=False)[:20])
     assert "The baseline is learnt" in watcher._repr_html_()
+
+
+@given(
+    st.lists(st.sampled_from([0, 1, 3, 40, 400]), min_size=8, max_size=8),
+    st.sampled_from([3, 12, 80]),
+    st.sampled_from([1, 0.37, 1e9]),
+    st.integers(0, 99),
+)
+@settings(max_examples=15)
+def test_any_stream_is_explained_and_drawn(counts, nodes, unit, seed):
+    """After a quiet start, anything: silence, a few events, a flood, newcomers and hubs."""
+
+    def week(rng, time):
+        if time < 12:
+            return contacts(rng, 300, 40)
+        ends = rng.integers(nodes, size=(2, counts[(time - 12) // 2]))
+        ends[0] *= seed % 2
+        return np.hstack([ends, contacts(rng, 300 * (seed % 3 > 0), 40)])
+
+    rows = events(seed, week, 28)
+    rows["weight"] = unit * (1 + rows.index % 3 * (seed % 5 == 0))
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        found = monitor(rows, every=1, baseline=12, until=28)
+        page = found.page()
+    json.dumps(found.facts, allow_nan=False)
+    assert all(one["summary"] for one in found.facts)
+    assert not re.search(r"\b(nan|inf)\b", page)

@@ -197,7 +197,9 @@ def step(
     errors = jax.vmap(errors_of, (0, 0, 0, None))(charts.reference, noise, reading, places)
     reference = jax.vmap(scan.pool)(charts.reference, noise, errors)
     doubt = _doubt(rules, noise, charts.since, moves)
-    verdict = jax.vmap(scan.judge)(reference, noise, errors, doubt)
+    # The sampling variance of a share is only a bound, and may hide what the counts show.
+    beyond = scan.beyond_sampling(noise).max(where=rules.is_count, initial=0) * ~rules.is_relative
+    verdict = jax.vmap(scan.judge)(reference, noise, errors, doubt, beyond)
     is_rise = rules.is_relative & (verdict.residual[:, 0] > 0)
     verdict = verdict._replace(scores=verdict.scores * ~is_rise[:, None])
 
@@ -212,17 +214,23 @@ def step(
     lasts = ((age >= LASTING) & (turn.calm == 0) & ~turn.unfolds) | (age >= BRIEF)
     settled = lasts & ~silent & (not rules.frozen)
 
-    # During a change in a few nodes the other charts go on learning. One that lasts moves them.
-    anew, is_local = settled | is_undone, rules.is_local
-    held = jnp.where(is_local, carried.any(), carried.any(where=~is_local) & ~settled)
+    # During a change in a few nodes the other charts go on learning.
+    is_wide, is_local = carried.any(where=~rules.is_local), rules.is_local
+    held = jnp.where(is_local, carried.any(), is_wide & ~settled)
     held |= silent & (single > LARGE)  # or the first silent hours would excuse the next
-    reference = where(anew | turn.ended, reference.cleared(), reference)
-    anew &= ~is_local
+    reference = where(settled | is_undone | turn.ended, reference.cleared(), reference)
+    moved = settled & is_wide
+    anew = (moved | is_undone) & ~is_local
     teach = jax.vmap(partial(_teach, rules.frozen, places))
     taught = teach(anew, held, reference, noise, errors, reading, rules.is_relative, is_rise)
-    jump = jnp.where(settled, verdict.residual * verdict.deviation[:, None], charts.jump)
-    taught = jax.vmap(Reference.shaken)(taught, settled * jump, verdict.deviation)
-    since = jnp.where(settled, 0, jnp.where(is_undone, UNREST, charts.since + 1))
+    jump = jnp.where(moved, verdict.residual * verdict.deviation[:, None], charts.jump)
+    taught = jax.vmap(Reference.shaken)(taught, moved * jump, verdict.deviation)
+    # If it lasts, it has moved their levels by about a deviation, or by what they last showed.
+    slack = (settled & ~is_wide & ~is_local) * (
+        1 + (verdict.residual**2).sum(1) / taught.dimensions
+    )
+    taught = jax.vmap(Reference.loosened)(taught, slack)
+    since = jnp.where(moved, 0, jnp.where(is_undone, UNREST, charts.since + 1))
     last = where(verdict.known, verdict.residual, charts.last)
     state = jax.tree.map(lambda leaf: leaf * ~settled, state)
     following = Charts(taught, state, last, age * ~settled, jump, since)

@@ -75,6 +75,13 @@ class Reference(NamedTuple):
         doubt += (doubt > 0) * jnp.nan_to_num(moves / deviation**2).clip(0, 1e4)
         return self._replace(forecast=self.forecast._replace(doubt=doubt))
 
+    def loosened(self, variance: Array) -> "Reference":
+        """With so much more doubt about the level."""
+        covariance = self.forecast.covariance
+        level = covariance.level._replace(level=covariance.level.level + variance)
+        forecast = self.forecast._replace(covariance=covariance._replace(level=level))
+        return self._replace(forecast=forecast)
+
     def unplaced(self, which: Array) -> "Reference":
         """The next value sets the level of these filters."""
         return self._replace(forecast=self.forecast._replace(placed=self.forecast.placed & ~which))

@@ -5,7 +5,7 @@ is an F test against the recent errors. Powers of ten in the code only keep floa
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -76,10 +76,18 @@ def score_of(reference: Reference, ratio: Array, below: Array) -> Array:
     return normal_score(1 + (ratio - 1) * jnp.sqrt(reference.dimensions / above), above, below)
 
 
-def judge(reference: Reference, noise: Noise, errors: Errors, doubt: Array) -> Verdict:
+def beyond_sampling(noise: Noise) -> Array:
+    """The share of the variance that sampling does not explain."""
+    return (1 - noise.trust) * (1 - 1 / noise.excess).clip(0)
+
+
+def judge(
+    reference: Reference, noise: Noise, errors: Errors, doubt: Array, beyond: Any = 0
+) -> Verdict:
     """After `pool`. Without `doubt` only the steady filter counts.
 
-    A score is that of the filter which best explains both the past and the latest errors.
+    A score is that of the filter which best explains both the past and the latest errors. Other
+    charts have the share `beyond` of their variance beyond sampling, and this one may have too.
     """
     row, count = noise.row, reference.count[noise.row]
     sums, totals, counts = (part[row] for part in reference.averages)
@@ -94,12 +102,13 @@ def judge(reference: Reference, noise: Noise, errors: Errors, doubt: Array) -> V
     explained = is_within * (squares - errors.squares[row][:, None]) / (count + trusted + 1e-9)
     ratio = squares / (spread[:, None] - jnp.minimum(explained, spread[:, None] / 2))
     # The excess kurtosis of a mean falls with its length, and that of a sum with its share squared.
-    beyond = ((1 - noise.trust) * (1 - 1 / noise.excess).clip(0)) ** 2
+    own = beyond_sampling(noise)
     # Errors that fade are worth (Σw)² / Σw² equal ones.
     freedom = reference.tail_dimensions * jnp.maximum(
         count / (1 - count / (2 * MEMORY)) + trusted, 1
     )
-    heavy = beyond * (1 / HEAVY_TAILS + reference.outliers[row] / (count + PRESUMED))
+    heavy = jnp.maximum(own, beyond) ** 2 / HEAVY_TAILS
+    heavy += own**2 * reference.outliers[row] / (count + PRESUMED)
     below = 1 / (1 / freedom + heavy / jnp.maximum(totals**2 / (counts + 1e-9), 1))
     is_free = (noise.lack[row] < 1e8) & ((doubt > 0) | (np.arange(len(ratio)) == 0))
     lack = jnp.where(is_free, noise.lack[row], jnp.inf)

@@ -8,6 +8,8 @@ from scipy.special import ndtri
 
 from jaxdmon.monitoring.history import Entry, Period
 
+SHORT = 5  # snapshots
+
 
 class Scene(NamedTuple):
     before: Period
@@ -54,9 +56,9 @@ class Comparison:
         # Sampling averages out over snapshots. A cell's own swings need not.
         variance += variance / count - self.step * (1 - 1 / len(after))
         deviations = (gaps[0].clip(0) + gaps[1].clip(max=0)) / np.sqrt(variance)
-        # Where most of the network is that far out, its past was too short to tell.
+        # A short past does not tell the spread, so the other cells do.
         say = np.minimum(ends[1], after.mean(0))
-        if say.any():
+        if len(before) < SHORT and say.any():
             usual = np.quantile(np.abs(deviations), 0.5, weights=say, method="inverted_cdf")
             deviations /= max(usual / ndtri(0.75), 1)
         return Shifts(expected, after.mean(0), deviations)

@@ -29,7 +29,7 @@ def _bound(candidates: int) -> float:
 
 def _clearest(merits: np.ndarray, fewest: int = 0) -> np.ndarray:
     """Those beyond their bound, but for any that are small beside the first."""
-    count = max((merits > max(1, merits.max() / 4)).sum(), fewest * merits.any())
+    count = max((merits > max(1, merits.max() / 4)).sum(), int(fewest and merits.any()))
     return np.argsort(-merits, kind="stable")[:count]
 
 

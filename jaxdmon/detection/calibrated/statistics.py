@@ -233,7 +233,7 @@ _ALL = (
         tell=(sentences.culprits,),
         overall=(0, 1, 2, 3),
         relative=(0, 1, 2, 3),
-        share=0.25,
+        share=0.1,
         lag=1,
     ),
 )
