@@ -40,7 +40,7 @@ def series(fresh):
 
 @pytest.mark.core
 @pytest.mark.parametrize("name", ["weights", "fresh_ids"])
-def test_a_monitor_of_format_1_goes_on_as_it_would_have(name, tmp_path):
+def test_a_monitor_of_format_1_keeps_its_rows_and_goes_on(name, tmp_path):
     """Each was saved after 20 snapshots, and its CSV file is what 0.2.0 made of all 30."""
     watcher = Monitor.load(FORMAT_1 / f"{name}.zip")
     assert watcher.changes.snapshot.tolist() == [18]
@@ -52,9 +52,6 @@ def test_a_monitor_of_format_1_goes_on_as_it_would_have(name, tmp_path):
     pd.testing.assert_frame_equal(found[:20], expected[:20], atol=0.01)
     same = [name for name in expected if not name.endswith(("_score", "alarm"))]
     pd.testing.assert_frame_equal(found[same], expected[same], atol=0.01)
-    assert found.activity_score[20:22].tolist() == pytest.approx(
-        expected.activity_score[20:22], 0.3
-    )
     assert found.snapshot[found.alarm > 0].tolist() == [18, 19, 20, 21]
     assert watcher.changes.ended.tolist() == [22]
 
@@ -70,6 +67,10 @@ def test_a_folder_of_format_1_goes_on(tmp_path, text_model, method, seen):
     assert outcome.chart.weight.tolist() == [len(weeks(EVENTS, at, at + 1)) for at in range(17, 32)]
     assert (outcome.facts[0]["snapshot"], outcome.facts[0]["words"][0]["word"]) == (seen, "recall")
     assert not any("late" in note for note in outcome.notes)
+    if method == "calibrated":
+        assert outcome.facts[0]["normal_from"] == seen + 2
+        assert outcome.chart.alarm.iloc[-1] == 0
+        assert outcome.chart.local_limit.notna().tolist() == [False] * 10 + [True] * 5
 
 
 def test_the_file_has_the_documented_keys_and_no_class_name(tmp_path, text_model):

@@ -2,20 +2,28 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxdmon.charts.episodes import BRIEF
 from jaxdmon.charts.reference import LASTING
-from jaxdmon.monitoring.saved.format1_charts import converted_charts
+from jaxdmon.detection.calibrated import local, nodes, pairs
+from jaxdmon.monitoring.saved.format1_charts import ADDED, STATISTICS, converted_charts, with_added
 
 Data = dict[str, Any]
+
+
+def _watched_all(method: Data) -> bool:
+    return {*method.get("statistics", ())} == {*STATISTICS}
 
 
 def _keys(stored: Data) -> Data:
     name = stored["@"].lower()
     keys = {f"method.{key}": value for key, value in stored.items() if key != "@"}
     chart = {"chart": "ewma", "chart.alpha": 0.2, "chart.width": 3.0, "chart.fixed_limits": False}
-    return {"method": name} | keys | (chart if name == "paper" else {"method.frozen": True})
+    if _watched_all(stored):
+        keys["method.statistics"] = (*STATISTICS, *ADDED)
+    return {"method": name} | keys | (chart if name == "paper" else {})
 
 
 def _partition(model: Data, ids: np.ndarray | None) -> Data:
@@ -33,23 +41,20 @@ def _partition(model: Data, ids: np.ndarray | None) -> Data:
     return {"inputs": inputs, "layer": layer, "used": np.arange(layer["bias"].size) < model["k"]}
 
 
-def _calibrated(detector: Data, unit: float) -> tuple[Data, Data]:
-    """The state and the tracker. Its reference was frozen, and it remembered no node."""
-    tracker = detector["_tracker"]
+def _calibrated(monitor: Data) -> tuple[Data, Data]:
+    """The state and the tracker. It remembered no node."""
+    detector = monitor["detector"]
+    tracker, method = detector["_tracker"], detector["method"]
     partition = _partition(detector["model"], detector["_intake"]["ids"])
-    limits, charts, recent, alarmed = converted_charts(detector, unit)
-    rows: Data = dict.fromkeys(("degree", "division", "tag"), np.zeros((0, 1), "f"))
-    rows |= {"contacts": np.zeros((0, len(partition["used"])), "f"), "pairs": np.zeros(0, "f")}
-    memory = rows | {"thinning": np.zeros((0, 1), "f"), "volume": np.float32(0)}
-    cells = dict.fromkeys(("total", "exposure", "squares", "count", "last"), np.zeros((1, 0), "f"))
-    habits: Data = dict.fromkeys(("volume", "is_pending", "learnt"), np.float32(0))
-    habits |= {"nodes": cells, "pairs": cells}
-    state = {
-        "model": {"partition": partition, "limits": limits},
-        "charts": charts,
-        "memory": memory,
-        "habits": habits | {"extremes": np.zeros((4, 0), "f"), "peak": np.zeros(4, "f")},
-    }
+    limits, charts, recent, alarmed = converted_charts(detector, monitor["unit"])
+    k, table = len(partition["used"]), partition["inputs"]["table"]
+    if _watched_all(method):
+        limits, charts, recent = with_added(limits, charts, recent, k, method["period"])
+    rows = 0 if table is None else len(table)
+    one_in = pairs.thinning(*detector["_intake"]["room"].tolist()[::-1])
+    habits = local.nothing(rows * _watched_all(method), False, pairs.all_slots(one_in))
+    blank = jax.device_get({"memory": nodes.nothing(rows, k, one_in), "habits": habits})
+    state = {"model": {"partition": partition, "limits": limits}, "charts": charts} | blank
     return state, _tracker(tracker["changes"], alarmed, recent)
 
 
@@ -87,7 +92,7 @@ def convert(stored: Data) -> Data:
     monitor, settings = stored["monitor"], stored.get("settings")
     detector, features, entries = (monitor[name] for name in ("detector", "features", "history"))
     is_paper = detector["@"] == "PaperDetector"
-    state, tracker = _paper(detector) if is_paper else _calibrated(detector, monitor["unit"])
+    state, tracker = _paper(detector) if is_paper else _calibrated(monitor)
     levels = sum(map(len, features["categories"].values()))
     progress = {
         "attributes": len(features["numbers"]) + levels + len(features["usual_text"]),

@@ -5,15 +5,19 @@ from typing import Any
 import numpy as np
 
 from jaxdmon.charts.forecast import DYNAMICS, PERSISTENCE, STATIONARY
+from jaxdmon.charts.reference import CLEAR, Cycles, start
+from jaxdmon.detection.calibrated.limits import Limits
 
 Data = dict[str, Any]
 STATISTICS = ("modularity", "activity", "mixing", "sizes", "attributes")
 PARTS = "level", "slope", "deviation"
+# The charts of the statistics that format 1 lacks. They learn from the next snapshots.
+ADDED = {"splits": 1, "partners": 3, "local": 4}
 RULED_OUT = 1e4  # as a log likelihood
 
 
 def _reference(old: Data, averages: Data, shape: Any, scale: np.ndarray) -> Data:
-    """The nearest stationary filter takes each chart over. `shape` lays out its dimensions anew."""
+    """The nearest stationary filter leads each chart. `shape` lays out its dimensions anew."""
     (charts, period, _), filters = old["means"].shape, len(DYNAMICS)
     rows, places, correlation = 1 + (period > 1), period * (period > 1), old["correlation"][:, None]
 
@@ -31,8 +35,11 @@ def _reference(old: Data, averages: Data, shape: Any, scale: np.ndarray) -> Data
     levels, zeros = each(level, filters, means.shape[2]), dict.fromkeys(PARTS, each(0, filters))
     forecast = {
         "means": dict.fromkeys(PARTS, 0 * levels) | {"level": levels},
-        "covariance": dict.fromkeys(PARTS, zeros)
-        | {"deviation": zeros | {"deviation": each(PERSISTENCE, filters)}},
+        "covariance": {
+            "level": zeros | {"level": each(doubt.mean(1)[:, None] / period, filters)},
+            "slope": zeros | {"slope": each([one.slope for one in DYNAMICS], filters)},
+            "deviation": zeros | {"deviation": each(PERSISTENCE, filters)},
+        },
         "placed": each(True, filters),
         "seasons": (means - level)[:, :places],
         "doubt": doubt[:, :places].clip(1e-3, 1),
@@ -46,7 +53,9 @@ def _reference(old: Data, averages: Data, shape: Any, scale: np.ndarray) -> Data
         "count": each(count),
         "outliers": each(0),
         "squares": each(count[:, None] * spread, filters),
-        "logs": each(RULED_OUT * (np.arange(filters) != chosen[:, None]), filters),
+        "logs": each(
+            CLEAR / old["dimensions"][:, None] * (np.arange(filters) != chosen[:, None]), filters
+        ),
         "streak": each(0, filters),
         "surprise": each(0) - RULED_OUT * np.arange(rows),
         "age": np.full(charts, 2 * period),
@@ -55,7 +64,7 @@ def _reference(old: Data, averages: Data, shape: Any, scale: np.ndarray) -> Data
         ),
         "dimensions": old["dimensions"],
         "tail_dimensions": old["tail_dimensions"],
-        "uncertainty": each(doubt.mean(1)[:, None] / period * (1 - PERSISTENCE) ** 2, filters),
+        "uncertainty": each(0, filters),
     }
 
 
@@ -115,3 +124,21 @@ def converted_charts(detector: Data, unit: float) -> tuple[Data, Data, list[Data
     ]
     alarmed = [(STATISTICS[owner[row]], int(place[row])) for row in tracker["followers"]]
     return kept(fixed), charts | {"age": age, "since": np.float32(1e6)}, recent, alarmed
+
+
+def with_added(limits: Data, charts: Data, recent: list[Data], k: int, period: int) -> tuple:
+    """The same, with the charts of the `ADDED` statistics, which know nothing yet."""
+    cycles, count = Cycles(*[(period,) * (period > 1)] * 2), sum(ADDED.values())
+
+    def longer(old: Any, new: Any) -> Any:
+        if isinstance(old, dict):
+            return {name: longer(one, getattr(new, name, new)) for name, one in old.items()}
+        more = np.broadcast_to(np.asarray(new, old.dtype), (count, *old.shape[1:]))
+        return np.concatenate([old, more]) if old.ndim else old
+
+    empty = start(cycles, charts["last"].shape[1])
+    charts = longer(charts, 0) | {"reference": longer(charts["reference"], empty)}
+    # They take little of the chance of a false alarm, as `splits` and `local` always do.
+    limits = longer(limits, Limits(limits["limit"].max() + 0.5, False, 1))
+    zeros = {name: np.zeros((rows, k if name == "splits" else 1)) for name, rows in ADDED.items()}
+    return limits, charts, [one | zeros for one in recent]
