@@ -27,6 +27,14 @@ def pytest_sessionstart():
     enable_compilation_cache()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests share their traced programs within a worker, so files with the same ones go to one."""
+    kin = {"test_local": "test_moving", "test_report": "test_moving", "test_saved": "test_monitor"}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(kin.get(item.path.stem, item.path.stem)))
+
+
 def pytest_unconfigure(config):
     if not hasattr(config, "workerinput"):
         import shutil

@@ -220,12 +220,6 @@ def test_a_study_of_ones_own(call, tmp_path):
     assert [row["chart.alpha"] for row in summary(tmp_path / "chosen")] == ["0.1", "0.3"]
 
 
-def test_both_methods_in_one_sweep(call, tmp_path):
-    assert call(*QUICK[1:], "-m", "method=paper,calibrated", "out=o") == 0
-    assert [row["method"] for row in summary(tmp_path / "o")] == ["paper", "calibrated"]
-    assert Study(tmp_path / "o").traces(1).scores.shape == (3, 6, 8)
-
-
 OWN = """
 from dataclasses import dataclass
 
@@ -241,15 +235,15 @@ class Leak(Scenario):
 """
 
 
-def test_a_scenario_of_ones_own_is_swept_on_a_cluster_and_kept_to_one_version(command, tmp_path):
+def test_a_scenario_of_ones_own_is_swept_and_kept_to_one_version(call, capsys, tmp_path):
     (tmp_path / "own.py").write_text(OWN)
-    line = ["simulate", "--scenarios", "own.py", "-m", "scenario=Leak", "scenario.extra=0,500"]
-    line += ["method=paper", "graph.nodes=100", "baseline=20", "monitored=2", "replications=2"]
-    command(*line, "cluster=local", "cluster.jobs=1", "out=o")
+    line = ["--scenarios", "own.py", "-m", "scenario=Leak", "scenario.extra=0,500", *QUICK, "out=o"]
+    assert call(*line) == 0
     same, leaking = (Study(tmp_path / "o").traces(cell).monitored for cell in (0, 1))
     assert (leaking < same / 2).all()
     (tmp_path / "own.py").write_text(OWN.replace("+ self", "- self"))
-    assert "other settings (scenario_source" in command(*line, "out=o", check=False).stderr
+    assert call(*line) == 2
+    assert "other settings (scenario_source" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_nodes_that_are_always_bursty_raise_no_alarm():
             ends = sending(node, 60)(rng, ends, week)
         return ends
 
-    assert not watch(1, edited(edit, 0), 50, statistics="local")
+    assert not watch(1, edited(edit, 0), 50)
 
 
 def test_undirected_ignores_the_order():
@@ -122,7 +122,7 @@ def test_a_change_in_all_names_no_bystander():
 
 
 def test_a_slow_change_is_told_as_it_is_at_the_alarm():
-    (change,) = watch(0, stepping((40, {"events": 1540})), 75, statistics="activity", baseline=36)
+    (change,) = watch(0, stepping((40, {"events": 1550})), 75)
     assert change["snapshot"] - change["began"] > 8
     assert change["described_from"] == change["snapshot"] - 1
 
@@ -130,9 +130,9 @@ def test_a_slow_change_is_told_as_it_is_at_the_alarm():
 def test_a_node_that_left_long_before_is_not_named():
     def week(rng, time):
         ends = contacts(rng, 1500 * (1 + 0.5 * (time >= 34)))
-        return sending(200, 15)(rng, ends, time) if time < 22 else ends
+        return sending(200, 7)(rng, ends, time) if time < 22 else ends
 
-    (change,) = watch(1, week, 38, statistics="activity", frozen=True)
+    (change,) = watch(1, week, 38, frozen=True)
     assert (change["snapshot"], change["nodes"]) == (34, [])
 
 
@@ -189,10 +189,11 @@ def test_two_kinds_of_node_never_merge_and_share_their_communities():
 
 
 def test_an_item_that_takes_off_is_named_as_an_item(tmp_path):
-    def edit(rng, ends, week):
-        return np.hstack([ends, [rng.integers(200, size=100), [5] * 100]])
+    def week(rng, time):
+        count = 60 * (time >= CHANGE)
+        return np.hstack([contacts(rng, 1000, 100), [rng.integers(100, size=count), [5] * count]])
 
-    rows = shop(edited(edit))
+    rows = shop(week)
     monitor(rows[rows.time < 24], every=1, baseline=20, out=tmp_path)
     with pytest.raises(InputError, match="earlier calls had two kinds of node"):
         monitor(rows, out=tmp_path, two_mode=False)

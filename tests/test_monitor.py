@@ -25,6 +25,7 @@ from jaxdmon.monitoring.words import words_in
 DATA = example()
 EVENTS, ATTRIBUTES, POSTS = DATA["events"], DATA["attributes"], DATA["posts"]
 WEEKLY = {"every": "1w", "baseline": 20}
+QUICK = WEEKLY | {"method": "blocks"}  # where the method does not matter: it compiles sooner
 RESULTS = ("chart.csv", "changes.json", "communities.csv")
 
 
@@ -134,7 +135,7 @@ def test_a_change_stays_new_until_it_is_told(tmp_path):
 def test_the_state_is_private_and_keeps_no_attribute_that_is_not_used(tmp_path):
     table = ATTRIBUTES.assign(time=at(0), phone="secret " + ATTRIBUTES.node)
     for stop in (22, 32):
-        outcome = monitor(weeks(EVENTS, 0, stop), attributes=table, out=tmp_path, **WEEKLY)
+        outcome = monitor(weeks(EVENTS, 0, stop), attributes=table, out=tmp_path, **QUICK)
         assert "Attribute 'phone' is not used" in outcome.notes[-1]
         assert b"secret" not in (tmp_path / "state/monitor.zip").read_bytes()
     assert (tmp_path / "state/monitor.zip").stat().st_mode & 0o077 == 0
@@ -142,7 +143,7 @@ def test_the_state_is_private_and_keeps_no_attribute_that_is_not_used(tmp_path):
 
 def test_an_export_that_lost_an_attribute_is_refused(tmp_path):
     timed = ATTRIBUTES.assign(time=at(0))
-    monitor(weeks(EVENTS, 0, 22), attributes=timed, out=tmp_path, **WEEKLY)
+    monitor(weeks(EVENTS, 0, 22), attributes=timed, out=tmp_path, **QUICK)
     with pytest.raises(InputError, match="differ from earlier ones in columns 'years'"):
         monitor(EVENTS, attributes=timed.drop(columns="years").assign(time=at(23)), out=tmp_path)
 
@@ -222,7 +223,7 @@ def test_every_kind_of_graph_gives_the_same_chart(whole, tmp_path):
         lambda frame: nx.to_scipy_sparse_array(multigraph(frame), range(120)),
         lambda frame: jaxdmon.make_graph(frame.source, frame.target),
     ):
-        Monitor(map(convert, frames[:20])).save(tmp_path / "saved")
+        Monitor(map(convert, frames[:20]), undirected=True).save(tmp_path / "saved")
         watcher = Monitor.load(tmp_path / "saved")
         assert [watcher.update(convert(one)).alarm for one in frames[20:]] == [0] * 6 + [1] * 2
         assert np.allclose(watcher.chart.modularity, whole.chart.modularity[:28], atol=1e-5)
@@ -335,7 +336,7 @@ def test_markup_and_formulas_stay_text(tmp_path, text_model):
         posts=POSTS.assign(node=mark + POSTS.node, text=POSTS.text + " <iframe src=//x>"),
         attributes=pd.DataFrame({"node": mark + ATTRIBUTES.node, "<u>": "<s>" + ATTRIBUTES.team}),
         out=tmp_path / "out",
-        **WEEKLY,
+        **QUICK,
     )
     page = Page((tmp_path / "out/report.html").read_text("utf-8"))
     assert not page.tags & {"script", "iframe", "u", "s", "link"}
@@ -367,7 +368,7 @@ def test_a_sentence_model_loads_from_a_folder(tmp_path):
     assert np.allclose(embeddings.embed(texts, str(tmp_path)), expected, atol=0.02)
 
 
-@pytest.mark.bounds
+@pytest.mark.wheel
 def test_the_command_tells_the_answer_and_a_new_alarm(command, tmp_path):
     line = command("example", "--out", "demo").stdout.splitlines()[-1].split()[1:]
     first = command(*line, "--exit-on-alarm", check=False)

@@ -43,8 +43,9 @@ def assert_all_agree(settings, study, row=0, replication=1):
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"method": name} for name in ("calibrated", "paper", "lad", "blocks")),
-        *({"method": name} | BARE for name in ("calibrated", "lad", "scpd", "blocks")),
+        {"method": "calibrated", "graph.presence": [0.6, 0.9]},  # its sparse test has no attributes
+        *({"method": name} for name in ("paper", "lad", "blocks")),
+        *({"method": name} | BARE for name in ("lad", "scpd", "blocks")),
         {"method": "scpd", "method.attributes": True},
         {"method": "paper", "graph.presence": [0.6, 0.9]},
         {"method": own.Hubs()} | BARE,
@@ -109,11 +110,12 @@ def test_a_plain_method_is_the_same_in_any_grid_and_in_processes():
     ).all()
 
 
-@pytest.mark.bounds
-def test_a_files_choices_have_keys_and_run_on_a_cluster(command, tmp_path):
+@pytest.mark.wheel
+def test_a_files_choices_have_keys_and_run_on_a_cluster(command, main, tmp_path):
     line = ["simulate", "--plugins", OWN, "-m", "graph.nodes=120", "graph.attributes=12"]
-    line += ["baseline=16", "monitored=12", "replications=2", "cluster=local", "cluster.jobs=1"]
-    command(*line, "method=hubs", "method.ranks=[1,2],[3]", "out=a")
+    line += ["baseline=16", "monitored=12", "replications=2"]
+    assert main(*line, "method=hubs", "method.ranks=[1,2],[3]", "out=a") == 0
+    line += ["cluster=local", "cluster.jobs=1"]
     assert [row["method.ranks"] for row in Study(tmp_path / "a").summary] == [[1, 2], [3]]
     command(*line, "method=paper", "encoder=Sage", "encoder.width=4", "chart=rises", "out=b")
     settings = {"method": Paper(encoder=own.Sage(4), chart=own.Rises())}

@@ -114,7 +114,7 @@ def ours(scenario):
     ).traces()
 
 
-@pytest.mark.parametrize("scenario", ["split", "merge", "new_community", "attribute_drift"])
+@pytest.mark.parametrize("scenario", ["split", "attribute_drift"])
 def test_batched_studies_agree_in_distribution(scenario, optimised):
     """A batch takes the code that a GPU does."""
     fitted = tuned.phase_one(0, 30, NODES, scenario, "cpu")

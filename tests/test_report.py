@@ -115,16 +115,16 @@ def test_any_stream_is_explained_and_drawn(counts, nodes, unit, seed):
     """After a quiet start, anything: silence, a few events, a flood, newcomers and hubs."""
 
     def week(rng, time):
-        if time < 12:
+        if time < 20:
             return contacts(rng, 300, 40)
-        ends = rng.integers(nodes, size=(2, counts[(time - 12) // 2]))
+        ends = rng.integers(nodes, size=(2, counts[(time - 20) // 2]))
         ends[0] *= seed % 2
         return np.hstack([ends, contacts(rng, 300 * (seed % 3 > 0), 40)])
 
-    rows = events(seed, week, 28)
+    rows = events(seed, week, 36)
     rows["weight"] = unit * (1 + rows.index % 3 * (seed % 5 == 0))
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
-        found = monitor(rows, every=1, baseline=12, until=28)
+        found = monitor(rows, every=1, baseline=20, until=36)
         page = found.page()
     json.dumps(found.facts, allow_nan=False)
     assert all(one["summary"] for one in found.facts)

@@ -96,7 +96,11 @@ def test_the_file_has_the_documented_keys_and_no_class_name(tmp_path, text_model
     manual, found = (Path(__file__).parents[1] / "docs/saved.md").read_text("utf-8"), set()
     for method in ("calibrated", "paper", "scpd", "blocks"):
         tables = {"posts": POSTS, "attributes": ATTRIBUTES.assign(time=EVENTS.time[0])}
-        monitor(EVENTS, **tables, **WEEKLY, method=method, out=tmp_path / method)
+        # With this rate, the programs are those of another test.
+        shared = (
+            {"set": {"method.learning_rate": 0.05}} if method in ("calibrated", "paper") else {}
+        )
+        monitor(EVENTS, **tables, **WEEKLY, **shared, method=method, out=tmp_path / method)
         with zipfile.ZipFile(tmp_path / method / "state/monitor.zip") as archive:
             assert json.loads(archive.read("header.json"))["format"] == 2
             found |= {

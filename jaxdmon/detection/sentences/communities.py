@@ -63,10 +63,12 @@ def structure(facts: Facts) -> Iterator[str]:
     yield from _joined(facts)
     categories = sorted(facts["between_categories"], key=lambda c: -abs(c["after"] - c["before"]))
     events = _events(facts)
-    for pair in (one for one in categories[:2] if _is_material(one, events, len(categories))):
+    told = [one for one in categories[:2] if _is_material(one, events, len(categories))]
+    for pair in told:
         yield _mixed(f"The {pair['attribute']} groups", pair)
     between = facts["between_communities"]
-    if _is_material(between, events):
+    is_told = any(abs(one["after"] - between["after"]) < 0.02 for one in told)
+    if _is_material(between, events) and not is_told:
         yield _mixed("The communities", between)
     before, after = (np.array(facts["mixing"][when]) for when in ("before", "after"))
     busy = np.zeros((len(before), 1))
