@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,9 +122,9 @@ class History:
         self.entries.append(entry)
         self.phases = graph.phases
 
-    @property
+    @cached_property
     def width(self) -> int:
-        """A bound on the numbers of its communities."""
+        """A bound on the numbers of its communities, for a copy to which nothing is added."""
         return max(len(entry.sums) for entry in self.entries)
 
     def period(self, times: Iterable[int], nodes: int) -> "Period":

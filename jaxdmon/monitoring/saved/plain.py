@@ -16,9 +16,11 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 
 from jaxdmon.runtime.keys import as_key
-from jaxdmon.support.checks import require
+from jaxdmon.support.checks import InputError
 
 KIND = "@"
+_CONTAINERS = dict, list, tuple
+_PLAIN = {str, int, float, bool, bytes, type(None)}
 
 
 @cache
@@ -30,38 +32,56 @@ def _members(kind: Any) -> dict[str, Any]:
     return {name: get_type_hints(kind).get(name, Any) for name in names}
 
 
+@cache
 def _first(kind: Any) -> Any:
     return get_args(kind)[0] if isinstance(kind, UnionType) else kind
 
 
+@cache
+def _arguments(kind: Any) -> list[Any]:
+    return [one for one in get_args(kind) if one is not ...] or [Any]
+
+
 def _inner(kind: Any, place: int = -1) -> Any:
     """The type of a container's items."""
-    types = [one for one in get_args(kind) if one is not ...] or [Any]
+    types = _arguments(kind)
     return types[min(place, len(types) - 1)]
 
 
 def _array(kind: str, value: Any) -> dict[str, Any]:
     array = np.asarray(value, order="C")
-    require(
-        array.dtype.kind in "biufU",
-        f"a {type(value).__name__} cannot be saved. A state holds numbers, text, arrays, tensors, "
-        "lists, sets, dicts, named tuples, and the dataclass that `init` is annotated to return",
-    )
+    if array.dtype.kind not in "biufU":
+        raise InputError(
+            f"a {type(value).__name__} cannot be saved. A state holds numbers, text, arrays, "
+            "tensors, lists, sets, dicts, named tuples, and the dataclass that `init` is annotated "
+            "to return"
+        )
     content = array.ravel().view(np.uint8).data
     return {KIND: kind, "type": array.dtype.str, "shape": list(array.shape), "bytes": content}
 
 
 def to_plain(value: Any, kind: Any = Any) -> Any:
+    # A long history is many small values, so the commonest are tried first.
+    if type(value) in _PLAIN:
+        return value
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return _array("array", value)
     kind = _first(kind)
     if isinstance(value, np.float64 | np.int64 | np.bool | np.str_):
         return value.item()
-    if isinstance(value, str | int | float | bytes | None):
+    if isinstance(value, str | int | float | bytes):
         return value
     if _members(kind) and isinstance(value, kind):
         return {name: to_plain(getattr(value, name), of) for name, of in _members(kind).items()}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return {KIND: "record", "items": to_plain(value._asdict())}
     if type(value) in (dict, OrderedDict):
+        if (
+            {*map(type, value)} <= {str}
+            and {*map(type, value.values())} <= _PLAIN
+            and KIND not in value
+        ):
+            return dict(value)
         if _inner(kind) is int:  # ids and words may be many
             return value
         if all(isinstance(key, str | int) and key != KIND for key in value):
@@ -93,6 +113,8 @@ def decoded(fields: dict[Any, Any]) -> Any:
     """What a map with a kind stands for. Users' words and ids are keys too, but never of text."""
     kind, items = fields.get(KIND), fields.get("items", ())
     match kind:
+        case None:
+            pass
         case "array" | "key" | "tensor":
             array = np.frombuffer(fields["bytes"], fields["type"]).reshape(fields["shape"]).copy()
             if kind == "tensor":
@@ -123,10 +145,12 @@ def _record(*names: str) -> Any:
 
 def typed(value: Any, kind: Any) -> Any:
     """Decoded data, with each map as the record that `kind` has in its place."""
-    kind = Any if value is None else _first(kind)
+    if not isinstance(value, _CONTAINERS):
+        return value
+    kind = _first(kind)
     if _members(kind) and isinstance(value, dict):
         return kind(**{name: typed(value[name], of) for name, of in _members(kind).items()})
-    if get_origin(kind) is dict and _inner(kind) is not int:
+    if get_origin(kind) is dict and _inner(kind) not in (int, Any):
         return {key: typed(item, _inner(kind)) for key, item in value.items()}
     if get_origin(kind) in (list, tuple):
         return get_origin(kind)(typed(item, _inner(kind, at)) for at, item in enumerate(value))
