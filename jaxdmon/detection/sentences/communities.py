@@ -9,6 +9,7 @@ from jaxdmon.charts.reference import CLEAR
 from jaxdmon.detection.sentences.phrases import (
     Facts,
     capital,
+    events_in,
     from_to,
     movements_of,
     name_of,
@@ -28,14 +29,8 @@ def _is_material(pair: Facts, events: float, among: int = 1) -> bool:
     return bool(is_large and evidence > CLEAR + np.log(among))
 
 
-def _events(facts: Facts) -> float:
-    """As many as make the difference of two shares this precise."""
-    before, after = facts["events"].values()
-    return before * after / max(before + after, 1)
-
-
 def _events_of(facts: Facts, community: Facts) -> float:
-    return _events(facts) * community["weight_after"] / facts["weight"]["after"]
+    return events_in(facts) * community["weight_after"] / facts["weight"]["after"]
 
 
 def _mixed(groups: str, pair: Facts) -> str:
@@ -62,7 +57,7 @@ def structure(facts: Facts) -> Iterator[str]:
         return
     yield from _joined(facts)
     categories = sorted(facts["between_categories"], key=lambda c: -abs(c["after"] - c["before"]))
-    events = _events(facts)
+    events = events_in(facts)
     told = [one for one in categories[:2] if _is_material(one, events, len(categories))]
     for pair in told:
         yield _mixed(f"The {pair['attribute']} groups", pair)
@@ -78,7 +73,10 @@ def structure(facts: Facts) -> Iterator[str]:
     source, target = np.unravel_index(gain.argmax(), gain.shape)
     pair = {"before": before[source, target], "after": after[source, target]}
     own = (one for one in facts["communities"] if one["community"] == source)
-    if gain.max() > 0 and _is_material(pair, _events_of(facts, next(own)), (busy > 0).sum() ** 2):
+    # Where all mix alike, no two are singled out.
+    is_pair = (busy @ busy.T > 0) & ~np.eye(len(busy), dtype=bool)
+    stands_out = is_pair.any() and gain.max() > 2 * max(np.median(gain[is_pair]), 0)
+    if stands_out and _is_material(pair, _events_of(facts, next(own)), (busy > 0).sum() ** 2):
         first, second = (name_of(facts, int(number)) for number in (source, target))
         yield f"{capital(first)} turned to {second}: that share of its contact {from_to(pair)}."
 

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from jaxdmon.detection.sentences.phrases import Facts, from_to, movements_of, name_of, whole_number
+from jaxdmon.charts.reference import CLEAR
+from jaxdmon.detection.sentences.phrases import (
+    Facts,
+    events_in,
+    from_to,
+    movements_of,
+    name_of,
+    whole_number,
+)
 from jaxdmon.support.wording import amount, listing
 
 
@@ -11,11 +19,16 @@ def activity(facts: Facts) -> Iterator[str]:
     if not weight["after"]:
         yield f"The network fell silent, from {amount(weight['before'])} a snapshot to no events."
         return
-    if abs(weight["after"] - weight["before"]) >= 0.02 * weight["before"]:
+    parts = {one["part"] for one in movements_of(facts, "activity")}
+    rise = weight["after"] / max(weight["before"], 1e-30) - 1
+    if abs(rise) >= 0.02 and (
+        "all" in parts or rise**2 * events_in(facts) > 2 * CLEAR or abs(rise) > 0.25
+    ):
         verb = "collapsed" * (weight["after"] <= weight["before"] / 2)
         yield f"Activity {from_to(weight, amount, verb)} a snapshot."
-    alarmed = any(one["part"] == "nodes" for one in movements_of(facts, "activity"))
-    if abs(nodes["after"] - nodes["before"]) >= max(2, 0.1 * nodes["before"] * (not alarmed)):
+    if abs(nodes["after"] - nodes["before"]) >= max(
+        2, 0.1 * nodes["before"] * ("nodes" not in parts)
+    ):
         yield f"The number of nodes {from_to(nodes, whole_number)}."
 
 

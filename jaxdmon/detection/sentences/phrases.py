@@ -28,3 +28,9 @@ def name_of(facts: Facts, number: int) -> str:
 
 def movements_of(facts: Facts, statistic: str) -> list[Facts]:
     return [one for one in facts["movements"] if one["statistic"] == statistic]
+
+
+def events_in(facts: Facts) -> float:
+    """As many as make the difference between before and after this precise."""
+    before, after = facts["events"].values()
+    return before * after / max(before + after, 1)

@@ -59,10 +59,12 @@ def flows(outcome: Any) -> dict[str, Any]:
         homes.append(period.homes)
         named.append(profiles(period, ids, history.features))
     sizes = np.array([np.bincount(home[home >= 0], minlength=k) for home in homes])
-    gap = min(14, HEIGHT / 3 / (sizes > 0).sum(1).max())
-    scale = ((HEIGHT - gap * (sizes > 0).sum(1)) / sizes.sum(1)).min()
+    counts = (sizes > 0).sum(1)
+    whole = min(HEIGHT, 50 * counts.max() + 30)
+    gap = min(14, whole / 3 / counts.max())
+    scale = ((whole - gap * counts) / sizes.sum(1)).min()
     rooms = sizes * scale + gap * (sizes > 0)
-    tops = rooms.cumsum(1) - rooms + (HEIGHT - rooms.sum(1, keepdims=True) + gap) / 2
+    tops = rooms.cumsum(1) - rooms + (whole - rooms.sum(1, keepdims=True) + gap) / 2
     places, ribbons, bars = np.linspace(MARGIN, WIDTH - MARGIN, len(times)), [], []
     for at, (old, new) in enumerate(pairwise(homes)):
         stayed = (old >= 0) & (new >= 0)
@@ -84,7 +86,7 @@ def flows(outcome: Any) -> dict[str, Any]:
     dates = [(round(x + BAR / 2), outcome.date(of[0])) for x, of in zip(places, times, strict=True)]
     return {
         "width": WIDTH,
-        "height": HEIGHT,
+        "height": whole,
         "bar": BAR,
         "ribbons": ribbons,
         "bars": bars,

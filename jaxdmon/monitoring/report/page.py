@@ -1,5 +1,6 @@
 """One file that needs no network and runs no script. Users' text is escaped."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {"amount": amount, "percent": percent}
     environment.filters["colour"] = lambda community: COLOURS[community % len(COLOURS)]
+    environment.filters["short"] = lambda name: re.sub("^the community (of )?", "", name)
     return environment
 
 

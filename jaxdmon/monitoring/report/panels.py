@@ -25,11 +25,14 @@ class Panel(NamedTuple):
 
     @property
     def extent(self) -> tuple[float, float]:
-        """The first bands are very wide, and are cut."""
+        """With a usual band, unless that is very wide, as the first ones are."""
         parts = [one for one in (self.values, self.limits, self.dots) if one is not None]
         known = pd.Series(np.concatenate([part.ravel() for part in parts])).dropna()
         low, high = (known.min(), known.max()) if len(known) else (0, 1)
-        margin = (high - low) / (12 if self.band is None else 5) or abs(high) / 10 or 1
+        if self.band is not None:
+            usual = pd.DataFrame(self.band.T).median().clip(2 * low - high, 2 * high - low)
+            low, high = np.nanmin([low, *usual]), np.nanmax([high, *usual])
+        margin = (high - low) / (12 if self.band is None else 6) or abs(high) / 10 or 1
         return float(max(low - margin, 0 if low >= 0 else -np.inf)), float(high + margin)
 
 

@@ -73,13 +73,18 @@ def _lines(weights: list, marks: np.ndarray, places: np.ndarray) -> list[list[di
     pairs = np.triu_indices(len(places), 1)
     ties = 1 + 1e-3 * np.random.default_rng(0).random(len(pairs[0]))
     each = [matrix[pairs] * ties for matrix in weights]
-    least = max(np.sort(np.append(one, np.zeros(MOST_LINES + 1)))[-MOST_LINES - 1] for one in each)
+
+    def bound(among: Any, count: int) -> float:
+        return max(np.sort(np.append(one * among, np.zeros(count)))[-count] for one in each)
+
+    # Marked pairs get lines of their own, or the heavier ones within communities would hide them.
+    usual, has_mark = bound(True, MOST_LINES), marks[pairs] != 0
+    least = np.where(has_mark, min(usual, bound(has_mark, MOST_LINES // 2)), usual)
     heaviest, drawn = np.array(each).max(initial=1e-30), []
     for sign, own in zip((-1, 1), each, strict=True):
         is_marked, paths = marks[pairs] == sign, dict[tuple, str]()
-        most = np.sort(np.append(own * is_marked, np.zeros(MOST_LINES // 2)))[-MOST_LINES // 2]
-        for at in np.flatnonzero(np.where(is_marked, own > min(least, most), own > least)):
-            style = bool(is_marked[at]), max(round(5 * np.sqrt(own[at] / heaviest)), 1) * 0.6
+        for at in np.flatnonzero(own > least):
+            style = bool(is_marked[at]), max(round(5 * np.sqrt(own[at] / heaviest)), 1) * 0.4
             paths[style] = paths.get(style, "") + _segment(*(places[end[at]] for end in pairs))
         drawn.append(
             [
