@@ -237,7 +237,8 @@ class Leak(Scenario):
 
 def test_a_scenario_of_ones_own_is_swept_and_kept_to_one_version(call, capsys, tmp_path):
     (tmp_path / "own.py").write_text(OWN)
-    line = ["--scenarios", "own.py", "-m", "scenario=Leak", "scenario.extra=0,500", *QUICK, "out=o"]
+    line = ["--scenarios", "own.py", "-m", "scenario=Leak", "scenario.extra=0,500", "out=o"]
+    line += ["method=paper", "graph.nodes=100", "baseline=20", "monitored=2", "replications=2"]
     assert call(*line) == 0
     same, leaking = (Study(tmp_path / "o").traces(cell).monitored for cell in (0, 1))
     assert (leaking < same / 2).all()

@@ -137,11 +137,11 @@ def test_a_node_that_left_long_before_is_not_named():
 
 
 def test_a_change_on_top_of_another_is_compared_with_that():
-    steps = (CHANGE, {"anyone": 0.6}), (CHANGE + 2, {"events": 500})
+    steps = (CHANGE, {"events": 2000}), (CHANGE + 2, {"halves": 4})
     first, second = watch(1, stepping(*steps), 36)
     assert (first["kind"], first["normal_from"]) == ("lasting", None)
-    assert second["between_communities"] == pytest.approx({"before": 0.45, "after": 0.45}, abs=0.03)
-    assert "mix" not in " ".join(second["summary"])
+    assert second["weight"] == pytest.approx({"before": 2000, "after": 2000}, rel=0.05)
+    assert "Activity" not in " ".join(second["summary"])
 
 
 def test_a_silent_weekend_is_one_change_and_the_nights_are_none():
