@@ -225,10 +225,9 @@ def step(
     taught = teach(anew, held, reference, noise, errors, reading, rules.is_relative, is_rise)
     jump = jnp.where(moved, verdict.residual * verdict.deviation[:, None], charts.jump)
     taught = jax.vmap(Reference.shaken)(taught, moved * jump, verdict.deviation)
-    # If it lasts, it has moved their levels by about a deviation, or by what they last showed.
-    slack = (settled & ~is_wide & ~is_local) * (
-        1 + (verdict.residual**2).sum(1) / taught.dimensions
-    )
+    # A lasting local one has moved their levels by about a deviation, or by what they last showed.
+    shown = (verdict.residual**2).sum(1) / taught.dimensions
+    slack = (settled & ~is_wide & ~is_local) * (1 + shown)
     taught = jax.vmap(Reference.loosened)(taught, slack)
     since = jnp.where(moved, 0, jnp.where(is_undone, UNREST, charts.since + 1))
     last = where(verdict.known, verdict.residual, charts.last)

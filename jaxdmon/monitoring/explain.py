@@ -32,7 +32,8 @@ def _normal_before(changes: Sequence[Change], ordinary: np.ndarray) -> Iterator[
     """The latest `ordinary` snapshots before each change, since the one before it became normal."""
     first, ordinary = 0, ordinary.copy()
     for at, change in enumerate(changes):
-        if at and (last := changes[at - 1]):
+        last = changes[at - 1]
+        if at:
             ordinary[last.began : last.ended or last.relearnt or change.began] = False
             if last.relearnt and (last.ended is None or last.regrouped):
                 first = last.relearnt

@@ -21,14 +21,12 @@ def activity(facts: Facts) -> Iterator[str]:
         return
     parts = {one["part"] for one in movements_of(facts, "activity")}
     rise = weight["after"] / max(weight["before"], 1e-30) - 1
-    if abs(rise) >= 0.02 and (
-        "all" in parts or rise**2 * events_in(facts) > 2 * CLEAR or abs(rise) > 0.25
-    ):
+    is_clear = "all" in parts or rise**2 * events_in(facts) > 2 * CLEAR
+    if abs(rise) >= (0.02 if is_clear else 0.25):
         verb = "collapsed" * (weight["after"] <= weight["before"] / 2)
         yield f"Activity {from_to(weight, amount, verb)} a snapshot."
-    if abs(nodes["after"] - nodes["before"]) >= max(
-        2, 0.1 * nodes["before"] * ("nodes" not in parts)
-    ):
+    least = 2 if "nodes" in parts else max(2, 0.1 * nodes["before"])
+    if abs(nodes["after"] - nodes["before"]) >= least:
         yield f"The number of nodes {from_to(nodes, whole_number)}."
 
 
