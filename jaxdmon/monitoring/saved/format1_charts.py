@@ -139,6 +139,6 @@ def with_added(limits: Data, charts: Data, recent: list[Data], k: int, period: i
     empty = start(cycles, charts["last"].shape[1])
     charts = longer(charts, 0) | {"reference": longer(charts["reference"], empty)}
     # They take little of the chance of a false alarm, as `splits` and `local` always do.
-    limits = longer(limits, Limits(limits["limit"].max() + 0.5, False, 1))
+    limits = longer(limits, Limits._make([limits["limit"].max() + 0.5, False, 1]))
     zeros = {name: np.zeros((rows, k if name == "splits" else 1)) for name, rows in ADDED.items()}
     return limits, charts, [one | zeros for one in recent]

@@ -19,7 +19,7 @@ from jaxdmon.runtime.keys import as_key
 from jaxdmon.support.checks import InputError
 
 KIND = "@"
-_CONTAINERS = dict, list, tuple
+_CONTAINERS: Any = dict, list, tuple
 _PLAIN = {str, int, float, bool, bytes, type(None)}
 
 
