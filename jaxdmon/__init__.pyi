@@ -2,6 +2,7 @@ from .communities.find import find_communities as find_communities
 from .communities.planted import agm as agm
 from .communities.scoring import modularity as modularity
 from .communities.ties import measure_ties as measure_ties
+from .data.inspection import inspect_file as inspect_file
 from .data.named import as_network as as_network
 from .detection.blocks import Blocks as Blocks
 from .detection.calibrated.method import Calibrated as Calibrated

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import lzma
 import re
 import sys
 
@@ -13,7 +14,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from jaxdmon import InputError
-from jaxdmon.data.readers.records import read_attributes, read_events, read_posts
+from jaxdmon.data.options import FileOptions
+from jaxdmon.data.readers.attributes import read_attributes
+from jaxdmon.data.readers.records import read_events, read_posts
 from jaxdmon.data.readers.tables import open_table
 from jaxdmon.data.readers.times import Clock
 
@@ -40,8 +43,8 @@ def file(tmp_path):
     return write
 
 
-def events(table, clock=DATED, **chosen):
-    rows = read_events(table, chosen, clock).rows
+def events(table, clock=DATED, options=None, **chosen):
+    rows = read_events(table, chosen, clock, options=options).rows
     return rows[["time", "source", "target", "weight"][clock is None :]].to_numpy().tolist()
 
 
@@ -62,6 +65,16 @@ MESSY = {
     "no header": CLEAN.partition("\n")[2],
     "date beside time": CLEAN.replace("time,", "date,time,").replace(" ", ","),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "a total": CLEAN + "Total,,,1203.5\n",
+    "a short total": CLEAN + "Total:,1203.5\n",
+    "two exports joined": CLEAN.replace("\n2024-02", "\n\ufefftime,source,target,weight\n2024-02"),
+    "spaces and quoted dates": redated("%Y-%m-%d %H:%M").replace(",", " "),
+    "spaces and bare dates": CLEAN.partition("\n")[2].replace(",", " "),
+    "thousands beside a decimal point": CLEAN.replace("1200", '"1,200"'),
+    "Markdown": re.sub(
+        "(?m)^(.+)$", r"| \1 |", CLEAN.replace("t\n", "t\n---,---,---,--:\n").replace(",", " | ")
+    ),
+    "xz": lzma.compress(CLEAN.encode()),
     "gzip": gzip.compress(CLEAN.encode()),
     "JSON Lines": "\n".join(map(json.dumps, csv.DictReader(io.StringIO(CLEAN)))),
     **{
@@ -142,17 +155,20 @@ def test_dates_that_read_two_ways_take_an_order(file):
         (CLEAN.replace("target", "whom"), "no target column .* 'whom' .* --target"),
         (CLEAN.replace("1.5", "-1"), "row 1, 'weight' is '-1'"),
         (CLEAN.replace("1.5", ""), "row 1, 'weight' is empty"),
-        (CLEAN.replace("1200", '"1,200"'), "row 3, 'weight' is '1,200'"),
-        (CLEAN + "Total,,,1203.5\n", "row 4, 'time' is 'Total'"),
+        (CLEAN.replace("1200", '"1,200"').replace("1.5", "1"), "'1,200': it reads two ways"),
         (CLEAN.replace("01-15", "13-45"), "row 2, 'time' is '2024-13-45"),
         (CLEAN.replace(",2\n", ",2,9\n"), "line 3 .* does not fit"),
         (CLEAN.replace("bob,J", '"bob,J'), "line 3 .* does not fit"),
         ("1 2 1082040961\n" * 3 + "1 2\n", "'1 2' does not have 3 columns"),
         ('{"time": 1, "source": 1, "target": 2}\n{"time": 2, "sou', "Malformed JSON"),
         (CLEAN.encode("latin-1"), "not UTF-8"),
-        pytest.param((CLEAN + 9000 * CLEAN[26:]).encode() + b"1,\xe9,b,1", "not utf-8", id="late"),
+        pytest.param(
+            (CLEAN + 9000 * CLEAN[26:]).encode() + b"1,\xe9,b,1",
+            "not UTF-8 text: give --encoding",
+            id="late",
+        ),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-        (b"PK\3\4...", "spreadsheet"),
+        (b"PK\3\4...", "damaged"),
         ("", "empty"),
     ],
 )
@@ -191,7 +207,7 @@ def test_whatever_a_csv_writer_writes_reads_back(tmp_path_factory, rows, separat
     with path.open("w", newline="", encoding="utf-8") as target:
         table = [("time", "source", "target", "weight"), *rows]
         csv.writer(target, delimiter=separator).writerows([r[at] for at in order] for r in table)
-    assert events(path, PLAIN) == list(map(list, rows))
+    assert events(path, PLAIN, FileOptions(literal_ids=True)) == list(map(list, rows))
 
 
 def test_attributes_are_numbers_or_categories(file):

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,20 @@ from jaxdmon.support.settings import defaults
 
 
 def file(text: str) -> str:
-    """Checked here, since the readers take most of a second to import."""
-    if not Path(text).expanduser().exists():
+    """Checked here, since the readers take most of a second to import. It may be a glob, or lie
+    inside an archive."""
+    path = Path(text).expanduser()
+    if not (path.exists() or {*"*?["} & {*text} or any(one.is_file() for one in path.parents)):
         raise ArgumentTypeError(f"there is no file {text}")
     return text
+
+
+class OneOrSeveral(Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, values if values[1:] else values[0])
+
+
+FILES: dict[str, Any] = {"type": file, "nargs": "+", "action": OneOrSeveral}
 
 
 def _names(text: str) -> list[str]:

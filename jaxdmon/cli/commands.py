@@ -9,7 +9,7 @@ from typing import Any
 import jaxdmon
 from jaxdmon.data.lengths import parse_length
 from jaxdmon.monitoring.options import STATE
-from jaxdmon.support.checks import require
+from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.files import write_figure
 from jaxdmon.support.wording import printable
 
@@ -41,12 +41,12 @@ def monitor(out: Path, exit_on_alarm: bool, **options: Any) -> int:
     return NEW_CHANGE if exit_on_alarm and outcome.new_changes else 0
 
 
-def communities(out: Path, **options: Any) -> None:
+def communities(out: Path, graphml: bool, **options: Any) -> None:
     """Find the communities of one graph."""
     from jaxdmon.communities.results import results_folder
 
     results_folder(out, "summary.json", "communities.csv").check()
-    (found := jaxdmon.find_communities(**options)).write(out)
+    (found := jaxdmon.find_communities(**options)).write(out, graphml)
     _tell(found.notes, f"{found}\nResults: {out}")
 
 
@@ -54,6 +54,16 @@ def ties(out: Path, **options: Any) -> None:
     """Measure the overlap and strength of a graph's ties."""
     (found := jaxdmon.measure_ties(**options)).write(out)
     _tell(found.notes, f"{found}\nResults: {out}")
+
+
+def inspect(**options: Any) -> None:
+    """Show how a file would be read, and which --every fits it."""
+    try:
+        _tell((), jaxdmon.inspect_file(**options))
+    except InputError as error:
+        for rows in filter(None, getattr(error, "__notes__", ())):
+            _tell((), rows)
+        raise
 
 
 def example(out: Path) -> None:

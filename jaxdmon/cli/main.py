@@ -14,9 +14,16 @@ from typing import NoReturn
 
 import jaxdmon
 from jaxdmon.cli import commands
-from jaxdmon.cli.arguments import add_options, file
+from jaxdmon.cli.arguments import FILES, add_options
 from jaxdmon.communities.options import MethodOptions, TieOptions
-from jaxdmon.data.options import AttributeOptions, EventOptions, GraphOptions, PostOptions
+from jaxdmon.data.options import (
+    AttributeOptions,
+    EventOptions,
+    FileOptions,
+    GraphOptions,
+    InspectOptions,
+    PostOptions,
+)
 from jaxdmon.monitoring.options import DetectorOptions, Options
 from jaxdmon.support.checks import InputError
 
@@ -39,13 +46,16 @@ def tune_process() -> None:
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
-_EDGES = "graph", "EDGES", "source, target and perhaps weight; or events with times"
-_EVENTS = "events", "EVENTS", "time, source, target and perhaps weight: text or Parquet"
-# Each with its file, if it takes one, and its options.
+_EDGES = "graph", "EDGES", "source, target and perhaps weight; events with times; or a graph file"
+_EVENTS = "events", "EVENTS", "time, source, target and perhaps weight: text, Excel or Parquet"
+_FILE = "file", "FILE", "events, edges, attributes or posts"
+_READING = EventOptions, FileOptions
+# Each with its files, if it takes any, and its options.
 COMMANDS: dict[str, tuple] = {
-    "monitor": (_EVENTS, Options, EventOptions, AttributeOptions, PostOptions, DetectorOptions),
-    "communities": (_EDGES, MethodOptions, GraphOptions, EventOptions, AttributeOptions),
-    "ties": (_EDGES, TieOptions, GraphOptions, EventOptions),
+    "monitor": (_EVENTS, Options, *_READING, AttributeOptions, PostOptions, DetectorOptions),
+    "communities": (_EDGES, MethodOptions, GraphOptions, *_READING, AttributeOptions),
+    "ties": (_EDGES, TieOptions, GraphOptions, *_READING),
+    "inspect": (_FILE, *_READING, InspectOptions),
     "example": (None,),
     "figures": (None,),
 }
@@ -65,8 +75,11 @@ def _parser() -> argparse.ArgumentParser:
         summary = getattr(commands, name).__doc__
         add = (command := add_command(name, help=summary, description=summary)).add_argument
         if table:
-            add(table[0], type=file, metavar=table[1], help=table[2])
-        add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+            add(table[0], metavar=table[1], help=table[2], **FILES)
+        if name != "inspect":
+            add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+        if name == "communities":
+            add("--graphml", action="store_true", help="also write the graph for Gephi")
         if name == "monitor":
             add("--exit-on-alarm", action="store_true", help="exit with 3 on a new change")
             command.epilog = "A later call with the same DIR adds events, and needs no settings."
@@ -87,8 +100,9 @@ def _dispatch(arguments: list[str]) -> int:
     options = vars(_parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # ids may be in any script
-    name, out = options.pop("command"), options.pop("out").expanduser()
-    return getattr(commands, name)(out, **options) or 0
+    if "out" in options:
+        options["out"] = options["out"].expanduser()
+    return getattr(commands, options.pop("command"))(**options) or 0
 
 
 def main() -> int:

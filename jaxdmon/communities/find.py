@@ -53,10 +53,27 @@ class Communities:
 
         return communities(self.network, self.memberships)
 
-    def write(self, folder: str | Path) -> None:
+    def to_networkx(self) -> Any:
+        """Each node has its strongest `community`, or -1, and where they overlap all `communities`."""
+        import networkx
+
+        rows, ids = self.memberships, self.network.ids
+        rows = rows.sort_values("strength", ascending=False) if "strength" in rows else rows
+        own: dict[str, list[int]] = {node: [] for node in ids}
+        for node, community in zip(rows.node.tolist(), rows.community.tolist(), strict=True):
+            own[node].append(community)
+        graph = networkx.Graph()
+        for node, homes in own.items():
+            several = {"communities": " ".join(map(str, homes))} if self.modularity is None else {}
+            graph.add_node(node, community=[*homes, -1][0], **several)
+        graph.add_weighted_edges_from(self.network.edges.itertuples(index=False))
+        return graph
+
+    def write(self, folder: str | Path, graphml: bool = False) -> None:
         tables = {"communities.csv": self.memberships, "levels.csv": self.levels}
         figures = {"communities.png": self.figure()}
-        write_results(folder, "summary.json", self.summary, tables, figures)
+        graphs = {"communities.graphml": self.to_networkx() if graphml else None}
+        write_results(folder, "summary.json", self.summary, tables, figures, graphs)
 
 
 def _described(network: NamedGraph, matrix: csr_array, member: csr_array) -> list[dict[str, Any]]:

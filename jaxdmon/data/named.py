@@ -1,19 +1,20 @@
 """A graph whose nodes have names, from whatever users hold."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array, csr_array, triu
+from scipy.sparse import csr_array
 
 from jaxdmon.data.embeddings import embed
 from jaxdmon.data.options import PostOptions
-from jaxdmon.data.readers.records import ATTRIBUTE, read_attributes, read_events, read_posts
-from jaxdmon.data.readers.values import tidy_ids
+from jaxdmon.data.readers.attributes import ATTRIBUTE, read_attributes
+from jaxdmon.data.readers.ids import tidy_ids
+from jaxdmon.data.readers.parts import is_path
+from jaxdmon.data.readers.records import read_events, read_posts
 from jaxdmon.support.checks import require
-from jaxdmon.support.matrices import adjacency, effective_count
+from jaxdmon.support.matrices import adjacency, effective_count, listed_edges
 
 
 class Posts(NamedTuple):
@@ -61,6 +62,16 @@ class NamedGraph(NamedTuple):
         if forward is not None:
             forward = (forward > 0) / 2 + (forward >= self.weights) / 2
         return self._replace(weights=np.ones_like(self.weights), events=0, forward=forward)
+
+    def with_nodes(self, first: pd.Index | None) -> "NamedGraph":
+        """These nodes come first and in this order, with or without edges."""
+        if first is None:
+            return self
+        ids = first.append(self.ids.difference(first))
+        place = ids.get_indexer(self.ids).astype(np.int32)
+        table = None if self.attributes is None else self.attributes.reindex(ids)
+        ends = {"senders": place[self.senders], "receivers": place[self.receivers]}
+        return self._replace(ids=ids, attributes=table, **ends)
 
     def with_posts(self, nodes: pd.Index, texts: list[str], vectors: np.ndarray) -> "NamedGraph":
         """An author without an edge becomes a node. Call before giving attributes."""
@@ -146,8 +157,7 @@ def _flattened(data: Mapping[Any, Any]) -> dict[str, Any]:
 def _from_matrix(matrix: Any) -> NamedGraph:
     """A symmetric matrix lists each edge twice. Any other lists directed ones, which add up."""
     require(matrix.shape == matrix.shape[:1] * 2, "an adjacency matrix is square")
-    matrix = coo_array(matrix, dtype=float)
-    entries = matrix if (directed := bool((matrix != matrix.T).nnz)) else triu(matrix)
+    entries, directed = listed_edges(matrix)
     ids = named(range(matrix.shape[0]))
     return from_pairs(ids, entries.row, entries.col, entries.data, directed)
 
@@ -165,7 +175,7 @@ def _from_jraph(graph: Any) -> NamedGraph:
 
 
 def is_table(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
+    return is_path(source) or hasattr(source, "columns")
 
 
 def attribute_table(source: Any) -> pd.DataFrame:
@@ -182,7 +192,8 @@ def as_network(
     if isinstance(graph, NamedGraph):
         network = graph
     elif is_table(graph):
-        network = from_events(read_events(graph, {}, None).rows, directed=True)
+        events = read_events(graph, {}, None)
+        network = from_events(events.rows, directed=True).with_nodes(events.nodes)
     elif hasattr(graph, "n_node"):
         network = _from_jraph(graph)
     elif hasattr(graph, "is_multigraph"):

@@ -13,7 +13,8 @@ from jaxdmon.data.features import Features
 from jaxdmon.data.lengths import is_plain
 from jaxdmon.data.named import NamedGraph, as_network, by_node, from_events, is_table
 from jaxdmon.data.options import GraphOptions
-from jaxdmon.data.readers.records import of_kind, read_attributes, read_events, read_nodes
+from jaxdmon.data.readers.attributes import read_attributes
+from jaxdmon.data.readers.records import of_kind, read_events, read_nodes
 from jaxdmon.data.readers.times import Clock
 from jaxdmon.data.windows import Windows
 from jaxdmon.support.checks import InputError, require
@@ -35,14 +36,6 @@ class Selection(NamedTuple):
 
 def _in_range(rows: pd.DataFrame, since: float, until: float) -> pd.DataFrame:
     return rows[(rows.time >= since) & (rows.time < until)]
-
-
-def _with_nodes(network: NamedGraph, first: pd.Index) -> NamedGraph:
-    """These nodes come first and in this order, with or without edges."""
-    ids = first.append(network.ids.difference(first))
-    place = ids.get_indexer(network.ids).astype(np.int32)
-    table = None if network.attributes is None else network.attributes.reindex(ids)
-    return NamedGraph(ids, place[network.senders], place[network.receivers], network.weights, table)
 
 
 def _load_matrix(path: Path) -> Any:
@@ -67,7 +60,7 @@ def _with_matrix(selection: Selection, matrix: Any, is_ordered: bool) -> Selecti
     require(np.isfinite(values).all(), "attributes must be finite")
     network, rows = selection.network, matrix.shape[0]
     if not is_ordered:
-        network = _with_nodes(network, pd.Index(np.arange(rows)).astype(str))
+        network = network.with_nodes(pd.Index(np.arange(rows)).astype(str))
     lack = f"but none for node {quoted(network.ids[-1])}: list the rows' nodes in --nodes"
     lack = f"and the graph has {counted(len(network.ids), 'node')}" if is_ordered else lack
     require(len(network.ids) == rows, f"the attributes have {counted(rows, 'row')}, {lack}")
@@ -78,7 +71,8 @@ def _with_table(
     selection: Selection, chosen: GraphOptions, clock: Clock, span: tuple[float, float], kind: str
 ) -> Selection:
     columns = chosen.attribute_columns or {}
-    records = of_kind(read_attributes(chosen.attributes, columns, clock, chosen.categories), kind)
+    records = read_attributes(chosen.attributes, columns, clock, chosen.categories, chosen)
+    records = of_kind(records, kind)
     rows, network = records.rows, selection.network
     if "time" in rows:  # the rows in the range, or else a node's last one before it
         rows = _in_range(rows, -np.inf, span[1]).sort_values("time", kind="stable")
@@ -87,7 +81,7 @@ def _with_table(
     lacking = network.ids.difference(table.index)
     require(len(lacking) < len(network.ids), "no node has attributes: spell ids alike in both")
     if np.isinf(span).all():  # a time range has only the nodes that were active in it
-        network = _with_nodes(network, network.ids.append(table.index.difference(network.ids)))
+        network = network.with_nodes(network.ids.append(table.index.difference(network.ids)))
     notes = [f"The attributes lack {counted(len(lacking), 'node')}."] * bool(len(lacking))
     network = network._replace(attributes=table.reindex(network.ids))
     return Selection(network, selection.notes + records.notes + notes)
@@ -103,22 +97,23 @@ def read_selection(graph: Any, **options: Any) -> Selection:
     span = moments.get("--since", -np.inf), moments.get("--until", np.inf)
     clock = Clock(windows.dated, windows.timezone, chosen.date_order)
     if is_table(graph):
-        events = read_events(
-            graph, chosen.event_columns, clock if bounds else None, chosen.two_mode
-        )
-        rows, notes, kind = events.rows, events.notes, events.kind
+        timed = clock if bounds else None
+        events = read_events(graph, chosen.event_columns, timed, chosen.two_mode, options=chosen)
+        rows, notes, kind = events.rows, events.notes, events.second_kind
         if bounds:
             count, rows = len(rows), _in_range(rows, *span)
             notes.append(f"Left out {counted(count - len(rows), 'event')} outside that time.")
-        network = from_events(rows)
+            require(len(rows), f"there are no edges in that time. {events.origin}")
+        network = from_events(rows).with_nodes(None if bounds else events.nodes)
     else:
         require(not bounds, "a time range needs a table of events")
         require(not chosen.two_mode, "two kinds of node need a table of edges")
         network, notes, kind = as_network(graph), [], ""
-    require(len(network.weights), "there are no edges" + " in that time" * bool(bounds))
+    is_ordered = not is_table(graph) or (events.nodes is not None and not bounds)
+    require(len(network.weights), "there are no edges")
     if chosen.nodes is not None:
-        records = of_kind(read_nodes(chosen.nodes), kind)
-        network = _with_nodes(network, pd.Index(records.rows.node.astype(str)))
+        records = of_kind(read_nodes(chosen.nodes, network.ids, chosen), kind)
+        network = network.with_nodes(pd.Index(records.rows.node.astype(str)))
         notes += records.notes
     selection = Selection(network.binary() if chosen.binary else network, notes)
     attributes = chosen.attributes
@@ -129,4 +124,4 @@ def read_selection(graph: Any, **options: Any) -> Selection:
         return selection
     if is_table(attributes):
         return _with_table(selection, chosen, clock, span, kind)
-    return _with_matrix(selection, attributes, chosen.nodes is not None or not is_table(graph))
+    return _with_matrix(selection, attributes, is_ordered or chosen.nodes is not None)

@@ -12,7 +12,7 @@ import pandas as pd
 from jaxdmon.data.lengths import DAY, MONTHS, SECONDS, is_plain, parse_length
 from jaxdmon.data.options import EventOptions
 from jaxdmon.data.readers.times import FIRST_UNIX_TIME, LATEST
-from jaxdmon.support.checks import InputError, require
+from jaxdmon.support.checks import InputError, TimeError, require
 from jaxdmon.support.wording import quoted
 
 MOST_SNAPSHOTS = 100_000
@@ -35,6 +35,12 @@ class Windows:
     @property
     def dated(self) -> bool:
         return bool(parse_length(self.every)[1])
+
+    @property
+    def shortest(self) -> float:
+        """The length of a window, or of one that holds February."""
+        count, unit = parse_length(self.every)
+        return float(count) * (SECONDS.get(unit) or MONTHS.get(unit, 0) * 28 * DAY or 1)
 
     def moment(self, option: str, value: Any) -> float:
         """A time that the user typed."""
@@ -63,10 +69,10 @@ class Windows:
     def boundaries(self, first: float, last: float) -> np.ndarray:
         """From the start of the window that holds `first` to the end of that which holds `last`."""
         count, unit = parse_length(self.every)
-        length = float(count) * (SECONDS.get(unit) or MONTHS.get(unit, 0) * 28 * DAY or 1)
+        length = self.shortest
         if (needed := (last - first) / length) > MOST_SNAPSHOTS:
             span = " to ".join(self.labels([first, last], exact=True))
-            raise InputError(
+            raise TimeError(
                 f"--every {self.every} cuts {span} into {needed:,.0f} snapshots, and the limit is "
                 f"{MOST_SNAPSHOTS:,}: use longer windows, or set --since and --until"
             )

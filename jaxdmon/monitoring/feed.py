@@ -1,7 +1,8 @@
 """From events, posts and attributes, given at once or export by export, to snapshots."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,25 +10,21 @@ import pandas as pd
 
 from jaxdmon.data.embeddings import embed
 from jaxdmon.data.named import NamedGraph, by_node, from_events
-from jaxdmon.data.readers.records import (
-    ATTRIBUTE,
-    Records,
-    of_kind,
-    read_attributes,
-    read_events,
-    read_posts,
-)
+from jaxdmon.data.options import FileOptions
+from jaxdmon.data.readers.attributes import ATTRIBUTE, read_attributes
+from jaxdmon.data.readers.records import Records, of_kind, read_events, read_posts
 from jaxdmon.data.readers.times import Clock
 from jaxdmon.data.windows import Windows, counts_from_zero, looks_whole, stray_ends
 from jaxdmon.monitoring.ledger import Ledger
 from jaxdmon.monitoring.options import Options
-from jaxdmon.support.checks import InputError, require
+from jaxdmon.support.checks import InputError, TimeError, require
 from jaxdmon.support.wording import counted, listing, quoted, snapshots
 
 NOUNS = {"events": "event", "posts": "post", "attributes": "row of attributes"}
 LATE_WINDOWS = 8  # before that of the last event, for which rows may still come
 PLURALS = {"attributes": "rows of attributes"}
-INHERITED = ("time", "source", "target", "weight", "attribute_columns", "post_columns")
+INHERITED = ["time", "source", "target", "weight", "attribute_columns", "post_columns"]
+INHERITED += [item.name for item in fields(FileOptions)]
 
 
 class Span(NamedTuple):
@@ -59,11 +56,20 @@ class Feed:
     kind: str | None = None  # of the second kind of node, and empty without one
     ledgers: dict[str, Ledger] = field(default_factory=dict)
     attributes: pd.DataFrame | None = None  # each node's latest
+    origin: str = ""  # of the last events' times
     unused: list[str] = field(default_factory=list)  # attributes whose values are not kept
 
     def copy(self) -> "Feed":
         """Its tables are shared, since they are replaced and never changed."""
         return replace(self, ledgers={kind: replace(one) for kind, one in self.ledgers.items()})
+
+    @contextmanager
+    def naming_times(self) -> Iterator[None]:
+        """A refusal about times or windows says what was taken as the time."""
+        try:
+            yield
+        except TimeError as error:
+            raise InputError(f"{error}. {self.origin}") from None
 
     def _moment(self, time: float) -> str:
         return self.windows.labels([time], exact=True, dated=self.dated)[0]
@@ -76,31 +82,35 @@ class Feed:
             is_new = self.is_learnt and not had and kind not in self.ledgers
             cure = f"the baseline was learnt without --{kind}: leave them out, or use a new folder"
             require(not is_new or getattr(options, kind) is None, cure)
-        self.reading |= {name: value for name in INHERITED if (value := getattr(options, name))}
+        asked = {name: getattr(options, name) for name in INHERITED}
+        self.reading |= {name: value for name, value in asked.items() if value or value is False}
         options = replace(options, **self.reading)
         orders = options.date_order, self.date_order
-        clock = Clock(self.windows.dated, self.windows.timezone, *orders)
+        window = self.windows.shortest * self.dated
+        clock = Clock(self.windows.dated, self.windows.timezone, *orders, window)
         two_mode = options.two_mode if self.kind is None else bool(self.kind)
         cure = f"earlier calls had {'two kinds' if two_mode else 'one kind'} of node"
         require(options.two_mode in (None, two_mode), f"{cure}: leave that, or use a new folder")
-        read = {
-            "events": read_events(events, options.event_columns, clock, two_mode, self.kind or "")
-        }
-        self.kind = read["events"].kind
+        kinds = two_mode, self.kind or ""
+        read = {"events": read_events(events, options.event_columns, clock, *kinds, options)}
+        self.kind, self.origin = read["events"].second_kind, read["events"].origin
+        weighted = "weight" in read["events"].found
         cure = "no weights, and these have: give --weight none"
         cure = "weights, and these have none: name them with --weight" if self.weighted else cure
-        is_alike = self.binary or self.weighted in (None, read["events"].weighted)
+        is_alike = self.binary or self.weighted in (None, weighted)
         require(is_alike, f"earlier events had {cure}")
-        self.weighted = read["events"].weighted
+        self.weighted = weighted
         self.date_order = read["events"].date_order or self.date_order
         clock = clock._replace(usual_order=self.date_order)
         if options.posts is not None:
-            read["posts"] = read_posts(options.posts, options.post_columns or {}, clock)
+            read["posts"] = read_posts(options.posts, options.post_columns or {}, clock, options)
         if options.attributes is not None:
             known = self._known_attributes()
             words = [] if known is None else list(known.select_dtypes(exclude="number"))
             columns, labels = options.attribute_columns or {}, [*options.categories, *words]
-            read["attributes"] = read_attributes(options.attributes, columns, clock, labels)
+            read["attributes"] = read_attributes(
+                options.attributes, columns, clock, labels, options
+            )
             if known is not None:
                 now = by_node(read["attributes"].rows[:0]).columns
                 differing = known.columns.symmetric_difference(now).difference(self.unused)
@@ -166,7 +176,8 @@ class Feed:
     def _check_events(self, options: Options, rows: pd.DataFrame) -> None:
         times = self.ledgers["events"].times
         is_cut = bool(options.until or self.since)
-        require(len(times), "there are no events" + " in that time" * is_cut)
+        if not len(times):
+            raise TimeError("there are no events" + " in that time" * is_cut)
         if self.first is None:
             self.first = float(times[0]) if self.since is None else self.since
             self.dated = not counts_from_zero(times[0], times[-1])
@@ -180,7 +191,7 @@ class Feed:
                 row = "".join(
                     f" in data row {at + 1:,}" for at in rows.index[rows.time == times[stray]][:1]
                 )
-                raise InputError(
+                raise TimeError(
                     f"{counted(count, 'event')}, as at {self._moment(times[stray])}{row}, "
                     f"{'lies' if count == 1 else 'lie'} far from the rest, which reach "
                     f"{self._moment(times[sound])}: mend that, or set {option}"

@@ -22,7 +22,7 @@ from jaxdmon.monitoring.saved import archive
 from jaxdmon.monitoring.saved.plain import to_plain
 from jaxdmon.monitoring.settings import check_same, chosen_method, given_keys, settled
 from jaxdmon.monitoring.told import Told
-from jaxdmon.support.checks import InputError, require
+from jaxdmon.support.checks import InputError, TimeError, require
 from jaxdmon.support.folders import Folder
 from jaxdmon.support.plugins import is_source, keys_of, load
 from jaxdmon.support.settings import given
@@ -59,8 +59,8 @@ def _baseline(
         if len(span.starts) == length:
             cure = "if the last window is complete too, say so with --until"
         if not feed.dated:
-            cure += ". Its times were read as seconds; for another unit, give --every a number"
-        raise InputError(
+            cure += ". For times in another unit than seconds, give --every a number"
+        raise TimeError(
             f"the data has {counted(span.whole, 'complete snapshot')} of {feed.windows.every} from "
             f"{span.starts[0]}, too few for a baseline of {length}: {cure}"
         )
@@ -70,7 +70,8 @@ def _baseline(
         raise InputError(f"{error}, beside snapshot 0, which the data covers in part") from None
     graphs = list(feed.take(span, length, progress))
     cure = "no post lies in the baseline: write the posts' times as those of the events"
-    require("posts" not in feed.ledgers or any(g.posts and g.posts.texts for g in graphs), cure)
+    if "posts" in feed.ledgers and not any(one.posts and one.posts.texts for one in graphs):
+        raise TimeError(cure)
     return graphs
 
 
@@ -111,15 +112,16 @@ def _advance(
         feed, method = _new_feed(settings), chosen_method(keys, plugins)
         if settings["baseline"]:
             method.check(_usable(settings), 1)
-    notes = feed.add(events, options)
-    if not settings["baseline"]:
-        settings["baseline"] = _own_start(feed, options.until, method)
-        notes.append(f"The first {settings['baseline']} snapshots are the baseline.")
-    span = feed.span(options.until, settings["baseline"])
-    # A later call goes on from before the windows for which rows may still come.
-    kept, checkpoint = feed.copy(), None
+    with feed.naming_times():
+        notes = feed.add(events, options)
+        if not settings["baseline"]:
+            settings["baseline"] = _own_start(feed, options.until, method)
+            notes.append(f"The first {settings['baseline']} snapshots are the baseline.")
+        span = feed.span(options.until, settings["baseline"])
+        # A later call goes on from before the windows for which rows may still come.
+        kept, checkpoint = feed.copy(), None
+        graphs = [] if watcher else _baseline(feed, span, settings, method, progress)
     if not watcher:
-        graphs = _baseline(feed, span, settings, method, progress)
         choices = {"exclude": settings["exclude"], "seed": settings["seed"]}
         finds = not saved and "method.period" not in keys
         watcher = Monitor(graphs, method, **choices, find_cycles=finds)
@@ -183,8 +185,8 @@ def read_snapshots(events: Any, *, progress: bool = True, **options: Any) -> lis
     """The complete snapshots of an export, for `Monitor`. The options are those of `monitor`."""
     chosen = Options(**given(Options, options))
     feed = _new_feed(settled(chosen))
-    for note in feed.add(events, chosen):
-        if progress:
-            print(note, file=sys.stderr)
-    span = feed.span(chosen.until)
+    with feed.naming_times():
+        notes, span = feed.add(events, chosen), feed.span(chosen.until)
+    for note in notes * progress:
+        print(note, file=sys.stderr)
     return list(feed.take(span, span.whole, progress))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from jaxdmon.data.readers.records import ATTRIBUTE
+from jaxdmon.data.readers.attributes import ATTRIBUTE
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -14,6 +14,10 @@ class InputError(ValueError):
     """A mistake in a setting or an input, which the command prints without a traceback."""
 
 
+class TimeError(InputError):
+    """One about times or windows. Whoever knows the column that they came from adds it."""
+
+
 class SettingError(InputError):
     """A key and what is wrong with its value, apart, since an option may stand for the key."""
 

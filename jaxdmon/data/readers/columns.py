@@ -1,15 +1,18 @@
 """Which column is which: by the user's word, by its usual name, or by what it holds."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from jaxdmon.data.readers.layout import plain_name
-from jaxdmon.data.readers.tables import Table
+from jaxdmon.data.readers import cells
+from jaxdmon.data.readers.cells import mostly, plain_name
+from jaxdmon.data.readers.table import Table
+from jaxdmon.data.readers.unnamed import roles_by_content
 from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.wording import listing, quoted
 
 Chosen = Mapping[str, str | int | None]
 
+EDGE_ROLES = ("time", "source", "target", "weight")
 _ACTORS = "user account author actor person member customer"
 # A column with such a name holds things, which are another kind of node than those who use them.
 THINGS = (
@@ -23,22 +26,22 @@ USUAL_NAMES = {
         "time": "time timestamp datetime ts t createdat sentat unixtime unixts eventtime date "
         "created sent day week month year snapshot",
         "source": "source src from sender u node1 fromnode sourcenode fromuser srcnid caller "
-        f"origin id1 user1 i {_ACTORS}",
-        "target": "target dst to receiver recipient dest destination v node2 tonode targetnode "
-        f"touser dstnid tgt callee id2 user2 j i {THINGS}",
+        f"origin follower id1 user1 i {_ACTORS}",
+        "target": "target dst to receiver recipient recipients dest destination v node2 tonode "
+        f"targetnode touser dstnid tgt callee followee id2 user2 j i {THINGS}",
         "weight": "weight w count strength frequency",
         "node": f"node id {_ACTORS} screenname name sender source from",
         "text": "text fulltext post tweet content body message subject",
     }.items()
 }
-_DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d:\d\d|\d [A-Za-z]{3,9},? \d{4}|[A-Za-z]{3} \d+, \d{4}")
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?$", re.I)
 
 
 def known_names(roles: Sequence[str], chosen: Chosen) -> list[str]:
     for role in chosen:
         require(role in roles, f"there is no {quoted(role)} column to name: use {listing(roles)}")
     given = [plain_name(name) for name in chosen.values() if isinstance(name, str)]
+    given = [name for name in given if not name.isdigit() and name != "none"]
+    given += [f"column{at}" for at in range(4)]  # as Polars and DuckDB name them
     return given + [name for role in roles for name in USUAL_NAMES[role]]
 
 
@@ -49,9 +52,9 @@ def _found(table: Table) -> str:
 def _given(table: Table, role: str, name: str | int) -> int:
     plain, places = plain_name(str(name)), list(enumerate(table.names))
     for matches in (
-        [at for at, own in places if own == name],
-        [at for at, own in places if own and plain_name(own) == plain],
+        [at for at, own in places if own == name and not own.isdigit()],
         [at for at, _ in places if str(at + 1) == str(name)],
+        [at for at, own in places if own and plain_name(own) == plain],
     ):
         if matches:
             return matches[0]
@@ -81,73 +84,18 @@ def require_roles(
         require(role in found, f"no {role} column was found: {_found(table)}; {cure}")
 
 
-def mostly(values: Sequence[str], test: Callable[[str], object]) -> bool:
-    return sum(bool(test(value)) for value in values) > len(values) / 2
-
-
-def holds_dates(table: Table, column: int) -> bool:
-    return mostly(table.head[column], _DATE.search)
-
-
-def holds_numbers(table: Table, column: int) -> bool:
-    return mostly(table.head[column], _NUMBER.match)
-
-
-def _holds_unix_times(table: Table, column: int) -> bool:
-    return mostly(table.head[column], re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d*)?$").match)
-
-
-def _rises(table: Table, column: int) -> bool:
-    values = [float(text.replace(",", ".")) for text in table.head[column] if _NUMBER.match(text)]
-    return len(set(values)) > 1 and values == sorted(values)
-
-
-def _shared(table: Table, first: int, second: int) -> float:
-    """The Jaccard index of two columns' values, which is high for the two ends of edges."""
-    return table.value(
-        f"select count(*) filter (a and b) / count(*) from (select bool_or(side = 0) as a, "
-        f"bool_or(side = 1) as b from (select unnest([c{first}::varchar, c{second}::varchar]) "
-        f"as id, unnest([0, 1]) as side from rows) group by id)"
+def with_clock(table: Table, found: Mapping[str, int], chosen: Chosen) -> dict[str, int]:
+    """Where `time` is only the time of day, the date stands in a column of its own."""
+    plain, time = [plain_name(name) for name in table.names], found["time"]
+    is_piece = (
+        plain[time] in ("day", "week", "month") and "year" in plain and not chosen.get("time")
     )
-
-
-def _time_by_content(table: Table) -> int | None:
-    """The first column, as in `t i j`, or one after the two ends, as in `u v t` and `u v w t`."""
-    places = [at for at in ((3,) if table.konect else (0, 2, 3)) if at < len(table.names)]
-    for test in (holds_dates, _holds_unix_times, holds_numbers):
-        places = [at for at in places if test(table, at)] or places
-        if len(places) == 1 and test(table, places[0]):
-            return places[0]
-    if 0 in places and len(places) > 1:
-        early, late = _shared(table, 0, 1), _shared(table, 1, 2)
-        if late > 2 * early and _rises(table, 0):
-            return 0
-        places = places[1:] if early > 2 * late or not _rises(table, 0) else []
-    if len(places) > 1:
-        places = [at for at in places if _rises(table, at)]
-    return places[0] if len(places) == 1 and holds_numbers(table, places[0]) else None
-
-
-def edge_roles(table: Table, chosen: Chosen, timed: bool) -> dict[str, int]:
-    """Without a header, the columns that are not the time are source, target and weight."""
-    found, width = by_name(table, ("time", "source", "target", "weight"), chosen), len(table.names)
-    if table.has_header and (timed or "source" in found or "target" in found or width > 2):
-        return found
-    if "time" not in found and width > 2 and chosen.get("time") != "none":
-        time = _time_by_content(table)
-        # In a list that need not have times, a third column of small numbers is a weight.
-        weighs = not timed and width == 3 and time == 2 and not _holds_unix_times(table, 2)
-        if time is not None and time not in found.values():
-            found |= {} if weighs and not holds_dates(table, 2) else {"time": time}
-    if timed and "time" not in found:
-        return found
-    free = [at for at in range(width) if at not in found.values()]
-    for role in ("source", "target"):
-        if role not in found and free:
-            found[role] = free.pop(0)
-    if len(free) == 1 and not chosen.get("weight") and holds_numbers(table, free[0]):
-        found["weight"] = free[0]
-    return found
+    if is_piece and all(text.isdigit() and int(text) < 54 for text in table.head[time]):
+        raise InputError(f"its dates are spread over 'year' and {table.title(time)}: join them")
+    dates = [at for at, name in enumerate(plain) if name in ("date", "day")]
+    if dates and mostly(table.head[time], cells.is_time_of_day):
+        return {**found, "time of day": time, "time": dates[0]}
+    return dict(found)
 
 
 def noun_of(table: Table, column: int) -> str:
@@ -155,11 +103,64 @@ def noun_of(table: Table, column: int) -> str:
     return re.sub(r"(?<=..)(id|name|path)$", "", plain_name(table.names[column]))
 
 
+def _check_ends(table: Table, found: Mapping[str, int], chosen: Chosen) -> None:
+    """Refuse ends that the user did not name and cannot have meant."""
+    for role, other in (("source", "target"), ("target", "source")):
+        if chosen.get(role):
+            continue
+        own, title = found[role], table.title(found[role])
+        cure = f"name the columns, as in --{role} {own + 1}"
+        require(not mostly(table.head[own], cells.is_date), f"{title} holds times, not ids: {cure}")
+        for test in (cells.is_unix_time, cells.is_fraction) * (not table.names[own]):
+            is_odd = mostly(table.head[own], test) > mostly(table.head[found[other]], test)
+            require(not is_odd, f"{title} seems to hold times or weights, not ids: {cure}")
+        if noun_of(table, own) in THINGS.split():
+            for rival in (
+                at for at in range(min(len(table.names), 20)) if at not in found.values()
+            ):
+                values = table.head[rival]
+                is_rating = (
+                    mostly(values, cells.is_number)
+                    and max(map(len, values)) < 4
+                    and len({*values}) < 11
+                )
+                if table.names[rival] and not is_rating and table.shared(found[other], rival) > 0.2:
+                    either = f"{title} or {table.title(rival)}"
+                    raise InputError(f"the {role} may be {either}: name it with --{role}")
+
+
+def _is_matrix(table: Table) -> bool:
+    """Whether its rows are its columns."""
+    rows = [tuple(name or None for name in table.names)] * table.has_header + table.first_rows
+    side = min(len(rows), len(table.names))
+    corner = [row[:side] for row in rows[:side]]
+    is_square = len(rows) == len(table.names) or side > 5
+    return side > 2 and is_square and corner == [*zip(*corner, strict=True)]
+
+
+def edge_roles(table: Table, chosen: Chosen, timed: bool) -> dict[str, int]:
+    """Where the names do not tell, columns have their roles by content and by order."""
+    cure = "give a row for each edge, a Matrix Market file, or --source and --target"
+    require(chosen.get("source") or not _is_matrix(table), f"it is an adjacency matrix: {cure}")
+    found = by_name(table, EDGE_ROLES, chosen)
+    free = [at for at in range(len(table.names)) if at not in found.values()]
+    names = [plain_name(name) for name in table.names]
+    if table.has_header and names[0] in ("", "unnamed0") and len(free) > 2 and 0 in free:
+        free.remove(0)  # a data frame's index
+    is_nameless = all(re.fullmatch(r"(column|v)?\d*", names[at]) for at in free)
+    if is_nameless or (not timed and len(free) == 2 and not found):
+        roles = [role for role in (*EDGE_ROLES, "time of day") if chosen.get(role) != "none"]
+        roles_by_content(table, found, free, roles, timed)
+    require_roles(table, found, EDGE_ROLES[not timed : 3])
+    _check_ends(table, found, chosen)
+    return found
+
+
 def other_kind(table: Table, found: Mapping[str, int], two_mode: bool | None) -> tuple[str, str]:
     """If there are two kinds of node: the column of the second, and its name."""
     nouns = {role: noun_of(table, found[role]) for role in ("source", "target")}
     things = [role for role, noun in nouns.items() if noun in THINGS.split()]
-    if not (len(things) == 1 if two_mode is None else two_mode):
+    if not (table.two_mode or len(things) == 1 if two_mode is None else two_mode):
         return "", ""
     role = things[0] if len(things) == 1 else "target"
     return role, nouns[role] if nouns[role][:1].isalpha() else role

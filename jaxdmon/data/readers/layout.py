@@ -1,128 +1,111 @@
-"""Where the table is in a text file: its separator, its header, and what stands above it."""
+"""Where the table is in a text file. DuckDB's sniffer cannot tell: it knows neither spaces nor
+titles, and takes any first row of words for a header."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from jaxdmon.support.checks import require
+from jaxdmon.data.readers.cells import NO_ID, is_date, is_number, mostly, plain_name
+from jaxdmon.support.checks import InputError, require
+from jaxdmon.support.wording import quoted
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-COMMENT = r"^\s*(#|%|```|sep=.$)"
-MOST_LINES_ABOVE = 50
-_NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?$|\d{1,4}[-/.]\d{1,2}[-/.]\d", re.I)
+COMMENT, WORD = r"\s*(#|%|```|sep=.$)", r'"(?:[^"]|"")*"|\S+'
+Rows = dict[range, tuple[str, ...]]  # by their lines
 
 
 class Layout(NamedTuple):
     separator: str
     width: int
     header: list[str] | None
-    first_line: int  # of the data, counted from 0
-    skipped: int  # lines of text above the table
-    konect: bool  # whose comments start with %, and whose third column is a weight
+    first_line: int  # of the data, from 0
+    skipped: int  # rows above the table
 
 
-class _Row(NamedTuple):
-    cells: list[str]
-    start: int
-    stop: int
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-
-def plain_name(name: str) -> str:
-    """`Source ID` and `source_id` are one name."""
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
-    if separator == " ":
-        return [_Row(line.split(), at, at + 1) for at, line in enumerate(lines) if line.strip()]
-    reader, rows, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 0
-    try:
+def _split(lines: Sequence[str], separator: str) -> Iterator[tuple[range, tuple[str, ...]]]:
+    lines = [line.replace("\t", " ").strip() for line in lines] if separator == " " else lines
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    with suppress(csv.Error):  # a quote that this separator leaves open
         for cells in reader:
-            rows.append(_Row([cell.strip() for cell in cells], start, reader.line_num))
-            start = reader.line_num
-    except csv.Error:  # a quote that this separator leaves open
-        pass
-    return [row for row in rows if row.filled]
+            yield range(start, start := reader.line_num), tuple(map(str.strip, cells))
 
 
-def _is_comment(row: _Row) -> bool:
-    return bool(re.match(COMMENT, row.cells[0]))
+def _names(row: Sequence[str]) -> list[str]:
+    return [row[0].lstrip("#% ")] * (row[0] not in ("#", "%")) + [*row[1:]]
 
 
-def _usual_width(rows: Sequence[_Row]) -> tuple[int, float]:
-    """The most common number of cells, the larger among equals, and the share of rows with it."""
-    rows = [row for row in rows if not _is_comment(row)] or rows
-    widths = Counter(len(row.cells) for row in rows)
-    width = max(widths, key=lambda width: (widths[width], width), default=0)
-    return width, widths[width] / len(rows) if width > 1 else 0
+def _rank(cell: str) -> int:
+    """How unlike a column's name it is."""
+    return 2 if is_number(cell) or is_date(cell) else bool(re.search(r"[\d@]", cell))
 
 
-def _names(row: _Row) -> list[str]:
-    """The cells without a comment mark before the first."""
-    first = row.cells[0].lstrip("#% ")
-    return row.cells[1:] if row.cells[0] in ("#", "%") else [first, *row.cells[1:]]
+def _is_header(row: tuple, below: list[tuple], named: bool, spaced: bool) -> bool | None:
+    """None where the content allows both."""
+    seen = Counter(cell for other in below if other != row for cell in other if cell not in NO_ID)
+    below_by_column = zip(*below, strict=False)
+    columns = [(one, of) for one, of in zip(row, below_by_column, strict=False) if one not in NO_ID]
+    words = any(mostly([*map(_rank, of)], _rank(one).__lt__) for one, of in columns)
+    numbers = [cell for cell in row if _rank(cell) == 2]
+    if below and numbers[1:] and numbers == [*map(str, range(len(numbers)))]:  # as pandas has them
+        is_edge = seen["0"] and below[0][0] in ("0", "1") and not numbers[2:] and row not in below
+        is_sure = not row[0] or not all(map(str.isdigit, below[0]))
+        return named or (not spaced and (is_sure or (False if is_edge else None)))
+    if numbers or any(seen[cell] for cell in row):
+        return bool(named and numbers and words and not seen[row[0]])
+    is_alike = any(_rank(one) and mostly(of, _rank) for one, of in columns)
+    return named or words or (False if is_alike or {*seen.values()} <= {1} else None)
 
 
-def _reads_as_header(row: _Row, below: Sequence[_Row]) -> bool:
-    """Words over numbers, or words that never come again among names that do."""
-    if any(_NUMBER_OR_DATE.match(cell) for cell in row.cells) or not below:
-        return False
-    for column in zip(*(other.cells for other in below), strict=False):
-        if sum(bool(_NUMBER_OR_DATE.match(cell)) for cell in column) > len(column) / 2:
-            return True
-    seen = Counter(cell for other in below for cell in other.cells)
-    recurring = sum(any(seen[cell] > 1 for cell in other.cells) for other in below)
-    return not any(seen[cell] for cell in row.cells) and recurring >= max(0.95 * len(below), 10)
+def find_layout(lines: list[str], known: Collection[str], header: bool | None, cure: str) -> Layout:
+    """From a file's first lines. `known` are the plain names that columns usually have."""
 
+    def reading(separator: str) -> tuple[float, str, int, Rows, Rows, range | None]:
+        rows = {at: row for at, row in _split(lines, separator) if any(row)}
+        bare = {at: row for at, row in rows.items() if not re.match(COMMENT, row[0])} or rows
+        widths, seen = (
+            Counter(map(len, bare.values())),
+            Counter(c for r in {*bare.values()} for c in r),
+        )
+        width, named = max(widths, key=lambda one: (widths[one], one), default=1), Counter[range]()
+        for place, (at, row) in enumerate([*rows.items()][: 50 * (header is not False)]):
+            # A name that comes again is an id, unless it is a whole word in the first row.
+            names = [name for name in _names(row) if seen[name] < 2 or (name[1:] and not place)]
+            count = sum(plain_name(name) in known for name in names) * (
+                not any(map(is_number, row))
+            )
+            fits = abs(len(_names(row)) - width) <= (at in bare)
+            named[at] = count * (fits and count > (1 if at in bare else width / 2))
+        merit = (width > 1) * widths[width] / max(len(bare), 1) * (2 if +named else 1)
+        if separator == " ":  # they also stand inside dates and names
+            merit *= 1.01 if all(map(is_number, sum([*bare.values()][-20:], ()))) else 0.45
+        return merit, separator, width, rows, bare, max(+named, key=named.__getitem__, default=None)
 
-def find_layout(lines: Sequence[str], known: Collection[str]) -> Layout:
-    """From a file's first lines. A row with `known` plain names is a header."""
-    split = {separator: _rows(lines, separator) for separator in SEPARATORS}
-    words = (word for row in split[" "][-20:] if not _is_comment(row) for word in row.cells)
-    only_numbers = all(re.fullmatch(r"-?[\d.]+", word) for word in words)
-
-    def merit(separator: str) -> float:
-        # Spaces also stand inside dates and names, so they must fit clearly better.
-        trust = 1 if separator != " " else 1.01 if only_numbers else 0.45
-        return trust * _usual_width(split[separator])[1]
-
-    def named(row: _Row) -> int:
-        return sum(plain_name(name) in known for name in _names(row))
-
-    def header_of(separator: str) -> _Row | None:
-        rows, width = split[separator], _usual_width(split[separator])[0]
-        fitting = [row for row in rows[:MOST_LINES_ABOVE] if abs(len(_names(row)) - width) <= 1]
-        wordy = [row for row in fitting if not any(map(_NUMBER_OR_DATE.match, row.cells))]
-        best = max(wordy, key=named, default=None)
-        return best if best and named(best) >= 2 else None
-
-    separator = max(SEPARATORS, key=lambda one: merit(one) * (2 if header_of(one) else 1))
-    rows, header = split[separator], header_of(separator)
+    _, separator, width, rows, bare, titled = max(map(reading, SEPARATORS), key=lambda one: one[0])
     require(rows, "it has no rows")
-    width = _usual_width(rows)[0]
-    if header and _is_comment(header) and len(_names(header)) != width:
-        header = None
-    filled = sorted(row.filled for row in rows)[len(rows) // 2]
-    full = (row for row in rows if len(row.cells) == width and row.filled > filled / 2)
-    first = header or next((row for row in full if not _is_comment(row)), rows[0])
-    below = rows[rows.index(first) + 1 :]
-    if not header and below and not named(first) and first.filled < width and named(below[0]):
-        first, *below = below  # a row of group names stood above the header
-    if not header and named(first) and not any(map(_NUMBER_OR_DATE.match, first.cells)):
-        header = first
-    if not header and _reads_as_header(first, below):
-        header = first
-    names = _names(header) if header else None
-    while names and len(names) > width and not names[-1]:
+    filled = sorted(sum(map(bool, row)) for row in bare.values())[len(bare) // 2]
+    has_tags = separator != " " or any("#" in row[-1][:1] for row in bare.values())
+    data = (
+        at for at, row in rows.items() if at in bare or (has_tags and re.match("#[^# ]", row[0]))
+    )
+    full = (at for at in data if len(rows[at]) == width and 2 * sum(map(bool, rows[at])) > filled)
+    first, above = (first := titled or next(full, [*bare][0])), [*rows][: [*rows].index(first)]
+    below, names = [row for at, row in bare.items() if at[0] > first[0]], _names(rows[first])
+    if not titled and header is None:
+        named = any(plain_name(name) in known for name in names)
+        header = _is_header(rows[first], below, named, separator == " ")
+        require(
+            header is not None, f"{quoted(lines[first[0]].strip())} may be a header or data: {cure}"
+        )
+    ids = {cell for row in below for cell in row[:2] if cell}
+    for at in (at for at in above if at in bare and len(ids & {*rows[at]}) > 1):
+        raise InputError(f"line {at.stop} ({quoted(lines[at[0]].strip())}) does not fit the table")
+    if not (titled or header):
+        return Layout(separator, width, None, first.start, len(above))
+    while len(names) > width and not names[-1]:
         names.pop()
-    # R writes no name for its row numbers. Otherwise a short header has lost its last names.
-    if names and len(names) == width - 1 and [row.cells[0] for row in below[:2]] == ["1", "2"]:
-        names.insert(0, "")
-    width, line = len(names) if names else width, first.stop if header else first.start
-    return Layout(separator, width, names, line, rows.index(first), lines[0].startswith("%"))
+    if len(names) == width - 1 and [row[0] for row in below[:2]] in (["0", "1"], ["1", "2"]):
+        names.insert(0, "")  # R and pandas may write no name for their row numbers
+    return Layout(separator, len(names), names, first.stop, len(above))

@@ -1,89 +1,144 @@
-"""Events, posts and attributes, from a file or a data frame to a clean frame."""
+"""Events, posts and nodes, from a file or a data frame to a clean frame."""
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from jaxdmon.data.options import FileOptions
 from jaxdmon.data.readers import columns, values
-from jaxdmon.data.readers.columns import Chosen
-from jaxdmon.data.readers.layout import plain_name
-from jaxdmon.data.readers.tables import Table, open_table, source_name
-from jaxdmon.data.readers.times import Clock
+from jaxdmon.data.readers.cells import plain_name
+from jaxdmon.data.readers.columns import EDGE_ROLES, Chosen
+from jaxdmon.data.readers.ids import read_ids, tidy_ids
+from jaxdmon.data.readers.table import MOST_ROWS, TOTAL, Table
+from jaxdmon.data.readers.tables import open_table
+from jaxdmon.data.readers.times import Clock, read_times, time_sql
 from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.wording import counted, listing, quoted
 
-MOST_ROWS = 200_000_000
 HEAVIEST = 1e18
-# Attributes keep their own names behind this mark, so that none collides with `time` or `node`.
-ATTRIBUTE = ":"
+POST_ROLES = ("time", "node", "text")
 
 
 class Records(NamedTuple):
-    rows: pd.DataFrame
+    rows: pd.DataFrame  # by the table's row, from 0
     notes: list[str]  # what was read and how, then what was left out
+    found: dict[str, int]  # the column of each role
     date_order: str | None = None
     times: str = ""  # how they were read
-    weighted: bool = False
-    kind: str = ""  # of events: the name of their second kind of node. Else that of the node column
+    origin: str = ""  # the same, with their column and their file
+    noun: str = ""  # the name of the column of nodes
+    second_kind: str = ""  # of node, among events
+    nodes: pd.Index | None = None  # all, where the format lists them
 
 
-def _clock_column(table: Table, found: dict[str, int]) -> None:
-    """Where `time` is only the time of day, the date stands in a column of its own."""
-    dates = [at for at, name in enumerate(table.names) if plain_name(name) in ("date", "day")]
-    of_day = re.compile(r"\d\d?:\d\d[\d:.]* ?([ap]m)?$", re.I).match
-    if "time" in found and dates and columns.mostly(table.head[found["time"]], of_day):
-        found["time of day"], found["time"] = found["time"], dates[0]
-
-
-def _read(
-    table: Table, found: dict[str, int], others: Mapping[str, str], clock: Clock | None
-) -> Records:
-    """The time, the ids, and the `others`, which are SQL. Each row of the table is still there."""
-    ids: list[str] = [role for role in ("source", "target", "node") if role in found]
-    wanted = {role: values.text_sql(table, found[role]) for role in ids}
-    if clock and "time" in found:
-        _clock_column(table, found)
-        wanted["time"] = values.time_sql(table, found["time"], found.get("time of day"))
-    wanted |= {f"x{at}": sql for at, sql in enumerate(others.values())}
+def _keep(table: Table, found: Mapping[str, int], wanted: Mapping[str, str]) -> None:
+    """Make the table `kept`. A row that is no data stays in its place, and is empty."""
+    ids = [role for role in ("source", "target", "node") if role in found]
+    first = min(found.values())
+    # `Total` may be a node, but not with a missing partner, as a time, or after all others.
+    is_odd = " or ".join(f"coalesce(trim(c{found[role]}::varchar), '') = ''" for role in ids)
+    is_odd = is_odd if first in map(found.get, ids) and len(ids) > 1 else "true"
+    is_total = f"c{first}[1] in ('T', 't', 'G', 'g', 'S', 's', '合') and regexp_full_match(c{first}, '{TOTAL}') and ({is_odd})"
+    may_total = table.types[first] == "VARCHAR" and first != found.get("text")
+    aside = f"if(aside = 0 and {is_total}, 3::utinyint, aside)" if may_total else "aside"
     selected = ", ".join(f"{sql} as {name}" for name, sql in wanted.items())
-    table.database.execute(f"create table kept as select {selected} from rows")
+    table.database.execute(f"create table kept as select {selected}, {aside} as aside from rows")
     table.check_rejects()
     count = table.value("select count(*) from kept")
     require(count <= MOST_ROWS, f"it has over {MOST_ROWS:,} rows: give it in parts")
-    read: dict[str, Any] = dict(zip(ids, values.read_ids(table, ids), strict=True))
-    order, how = None, ""
+    if first == found.get("node"):
+        last = "select max(rowid) from kept where node notnull"
+        table.database.execute(f"update kept set aside = 0 where aside = 3 and rowid < ({last})")
+    if counts := table.sql(
+        "select aside, count(*) from kept where aside > 0 group by 1"
+    ).fetchall():
+        emptied = ", ".join(f"{name} = null" for name in wanted)
+        table.database.execute(f"update kept set {emptied} where aside > 0")
+    for kind, count in counts:
+        table.skipped[kind] += count
+        table.skipped[4] -= count  # they will be counted again among the empty rows
+
+
+def read_columns(
+    table: Table,
+    found: dict[str, int],
+    chosen: Chosen,
+    others: Mapping[str, str],
+    clock: Clock | None,
+) -> Records:
+    """The time, the ids, and the `others`, which are SQL. Each row of the table is still there."""
+    ids = [role for role in ("source", "target", "node") if role in found]
+    wanted = {role: values.text_sql(table, found[role]) for role in ids}
     if clock and "time" in found:
-        read["time"], how, order = values.read_times(table, found["time"], clock)
+        found = columns.with_clock(table, found, chosen)
+        wanted["time"] = time_sql(found["time"], found.get("time of day"))
+    _keep(table, found, wanted | {f"x{at}": sql for at, sql in enumerate(others.values())})
+    records, read = Records(pd.DataFrame(), [], found), dict[str, Any]()
+    if clock and "time" in found:
+        read["time"], how, order = read_times(table, found["time"], clock)
+        origin = f"The times are from {table.title(found['time'])} of {table.name}, read as {how}"
+        records = records._replace(date_order=order, times=how, origin=origin)
     if others:
         rest = table.sql(f"select {', '.join(f'x{at}' for at in range(len(others)))} from kept")
         read |= dict(zip(others, (column for _, column in rest.df().items()), strict=True))
+    named, places = read_ids(table, found)
+    if places is not None:
+        read = {name: np.asarray(column)[places] for name, column in read.items()}
     # A copy puts many columns in one block, where slicing them is quick.
-    kind = columns.noun_of(table, found["node"]) if "node" in found else ""
-    return Records(pd.DataFrame(read, copy=len(others) > 1), [], order, how, kind=kind)
+    rows = pd.DataFrame(named | read, places, copy=len(others) > 1)
+    noun = columns.noun_of(table, found["node"]) if "node" in found else ""
+    return records._replace(rows=rows, noun=noun)
 
 
-def _finish(
-    table: Table, records: Records, found: Mapping[str, int], name: str, noun: str
-) -> Records:
+def _once(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+    """Files that have the very same rows for a stretch of time are exports that overlap."""
+    part = np.searchsorted(np.cumsum([*table.parts.values()]), rows.index, "right")
+    repeated, reach, earlier = np.zeros(len(rows), bool), -np.inf, np.zeros(0, int)
+    times, marks = rows.time.to_numpy(), np.zeros(0, np.uint64)
+    for own in sorted(rows.groupby(part).indices.values(), key=lambda own: times[own].min()):
+        start, end = times[own].min(), min(reach, times[own].max())
+        earlier = earlier[times[earlier] >= start]
+        if start < end:
+            marks = (
+                marks if len(marks) else pd.util.hash_pandas_object(rows, index=False).to_numpy()
+            )
+            # An export may begin or end amid the rows of one moment.
+            inner = [
+                np.sort(marks[at[(times[at] > start) & (times[at] < end)]]) for at in (own, earlier)
+            ]
+            if len(inner[0]) and np.array_equal(*inner):
+                ranks = pd.Series(marks[own]).groupby(marks[own]).cumcount().to_numpy()
+                had = pd.Series(marks[earlier]).value_counts().reindex(marks[own], fill_value=0)
+                repeated[own] = ranks < had.to_numpy()
+        earlier, reach = np.append(earlier, own[~repeated[own]]), max(reach, times[own].max())
+    if repeated.any():
+        table.notes.append(f"left out {counted(repeated.sum(), 'row')} where the files overlap")
+    return rows[~repeated]
+
+
+def finish(table: Table, records: Records, noun: str) -> Records:
     """Leave out the rows that lack a time, an id or a text, and say so."""
     rows, needed = records.rows, ("time", "source", "target", "node", "text")
     missing = rows[[role for role in needed if role in rows]].isna()
-    lacking, notes = missing.any(axis=1).to_numpy(), table.notes
-    if (partly := np.flatnonzero(lacking & ~missing.all(axis=1).to_numpy())).size:
-        roles = listing(missing.columns[missing.iloc[partly].any()], last="or")
-        require(not lacking.all(), f"no row has a {roles}: check which columns those are")
-        first = f"the first is data row {partly[0] + 1:,}"
-        notes.append(f"left out {counted(partly.size, 'row')} without a {roles} ({first})")
-    if empty := int(lacking.sum() - partly.size):
-        notes.append(f"skipped {counted(empty, 'empty row')}")
-    rows = rows[~lacking] if lacking.any() else rows
-    how = columns.describe(table, found, noun != "row")
+    if (lacking := missing.any(axis=1).to_numpy()).any():
+        if (partly := np.flatnonzero(lacking & ~missing.all(axis=1).to_numpy())).size:
+            roles = listing(missing.columns[missing.iloc[partly].any()], last="or")
+            require(not lacking.all(), f"no row has a {roles}: check which columns those are")
+            first = f"the first is {table.place(rows.index[partly[0]])}"
+            table.notes.append(
+                f"left out {counted(partly.size, 'row')} without a {roles} ({first})"
+            )
+        table.skipped[4] += int(lacking.sum() - partly.size)
+        rows = rows[~lacking]
+    if table.parts and "time" in rows and len(rows):
+        rows = _once(table, rows)
+    how = columns.describe(table, records.found, noun != "row")
     how += f"; times are {records.times}" * bool(records.times)
-    told = [f"Read {counted(len(rows), noun)} from {name}: {how}."]
-    return records._replace(rows=rows, notes=told + [f"In {name}: {note}." for note in notes])
+    told = [f"Read {counted(len(rows), noun)} from {table.name}: {how}."]
+    notes = [f"In {table.name}: {note}." for note in table.remarks()]
+    return records._replace(rows=rows, notes=told + notes)
 
 
 def _set_apart(rows: pd.DataFrame, role: str, kind: str) -> pd.DataFrame:
@@ -99,127 +154,103 @@ def _set_apart(rows: pd.DataFrame, role: str, kind: str) -> pd.DataFrame:
 
 def of_kind(records: Records, kind: str) -> Records:
     """Nodes in a column that is named for the second `kind` get their ids as in the events."""
-    if not kind or records.kind != kind:
+    if not kind or records.noun != kind:
         return records
     nodes = records.rows.node
     marked = f"{kind}:" + nodes.cat.categories
     return records._replace(rows=records.rows.assign(node=nodes.cat.rename_categories(marked)))
 
 
+def _check_ids(table: Table, records: Records) -> None:
+    rows, found = records.rows, records.found
+    ids = rows.source.cat.categories
+    folded = pd.Index([name.casefold() for name in ids.tolist()], object)
+    for twin in ids[folded.duplicated()][:1]:
+        table.notes.append(f"ids that differ in letter case are two nodes, as {quoted(twin)} is")
+    names = [table.names[found[role]].casefold() for role in ("source", "target")]
+    if all(name in folded for name in names) and table.nodes is None:
+        like = [rows[role].isin(ids[folded.isin(names)]) for role in ("source", "target")]
+        for row in rows.index[like[0] & like[1]][:1] if len(names[0]) > 1 else ():
+            raise table.refuse(
+                row, found["source"], "another header. Give the exports as two files"
+            )
+    first = table.first_rows[:1]
+    if not table.has_header and table.options.header is None and "commas" in table.kind:
+        if first == [tuple(map(str, range(len(table.names))))]:
+            table.notes.append("its first row is an edge; if pandas wrote it, give --header")
+
+
+def events_in(
+    table: Table, chosen: Chosen, clock: Clock | None, two_mode: bool | None = None, kind: str = ""
+) -> Records:
+    found = columns.edge_roles(table, chosen, clock is not None)
+    weight = values.number_sql(table, found["weight"]) if "weight" in found else "1::double"
+    records = read_columns(table, found, chosen, {"weight": weight}, clock)
+    rows = records.rows
+    senseless = ~rows.weight.between(0, HEAVIEST) & rows.source.notna() & rows.target.notna()
+    for row in rows.index[senseless][:1]:
+        rule = f"a weight is a number from 0 to {HEAVIEST:g}"
+        cure = "Mend it, or count each row once with --weight none"
+        raise values.refuse_number(table, row, found["weight"], f"{rule}. {cure}")
+    _check_ids(table, records)
+    role, noun = columns.other_kind(table, found, two_mode)
+    if kind := role and (kind or noun):
+        rows = _set_apart(rows, role, kind)
+        table.notes.append(f"each {role} is another kind of node, written as '{kind}:ID'")
+    nodes = None if table.nodes is None else pd.Index(tidy_ids(table.nodes.node), str).unique()
+    records = records._replace(rows=rows, second_kind=kind, nodes=nodes)
+    return finish(table, records, "event" if clock else "edge")
+
+
 def read_events(
-    source: Any, chosen: Chosen, clock: Clock | None, two_mode: bool | None = None, kind: str = ""
+    source: Any,
+    chosen: Chosen,
+    clock: Clock | None,
+    two_mode: bool | None = None,
+    kind: str = "",
+    options: FileOptions | None = None,
 ) -> Records:
     """Columns `source`, `target`, `weight` and, unless there is no `clock`, `time`.
 
     A second kind of node is called by its column, unless its `kind` is given.
     """
-    known = columns.known_names(("time", "source", "target", "weight"), chosen)
-    with open_table(source, "events", known) as table:
-        found = columns.edge_roles(table, chosen, clock is not None)
-        columns.require_roles(table, found, ("time", "source", "target")[clock is None :])
-        weight = values.number_sql(table, found["weight"]) if "weight" in found else "1::double"
-        records = _read(table, found, {"weight": weight}, clock)
-        rows = records.rows
-        senseless = ~rows.weight.between(0, HEAVIEST) & rows.source.notna() & rows.target.notna()
-        for row in np.flatnonzero(senseless)[:1]:
-            rule = f"a weight is a number from 0 to {HEAVIEST:g} without thousands separators"
-            cure = "Mend it, or count each row once with --weight none"
-            raise table.refuse(row, found["weight"], f"{rule}. {cure}")
-        ids = rows.source.cat.categories
-        for twin in ids[ids.str.casefold().duplicated()][:1] if len(ids) else ():
-            note = f"ids that differ in letter case are two nodes, as {quoted(twin)} is"
-            table.notes.append(note)
-        role, noun = columns.other_kind(table, found, two_mode)
-        if kind := role and (kind or noun):
-            rows = _set_apart(rows, role, kind)
-            table.notes.append(f"each {role} is another kind of node, written as '{kind}:ID'")
-        records = records._replace(rows=rows, weighted="weight" in found, kind=kind)
-        noun = "event" if clock else "edge"
-        return _finish(table, records, found, source_name(source, "events"), noun)
+    with open_table(source, "events", columns.known_names(EDGE_ROLES, chosen), options) as table:
+        return events_in(table, chosen, clock, two_mode, kind)
 
 
-def read_posts(source: Any, chosen: Chosen, clock: Clock | None) -> Records:
-    """Columns `node`, `text` and, unless there is no `clock`, `time`."""
-    roles = ("time", "node", "text")[clock is None :]
-    with open_table(source, "posts", columns.known_names(roles, chosen)) as table:
-        found = columns.by_name(table, roles, chosen)
-        if not table.has_header and not found and len(table.names) == len(roles):
-            found = {role: at for at, role in enumerate(roles)}
-        columns.require_roles(table, found, roles, "--post-columns {}=")
-        text = f"nullif(nfc_normalize(trim(c{found['text']}::varchar)), '')"
-        records = _read(table, found, {"text": text}, clock)
-        return _finish(table, records, found, source_name(source, "posts"), "post")
+def posts_in(table: Table, chosen: Chosen, clock: Clock | None) -> Records:
+    roles = POST_ROLES[clock is None :]
+    found = columns.by_name(table, roles, chosen)
+    if not table.has_header and not found and len(table.names) == len(roles):
+        found = {role: at for at, role in enumerate(roles)}
+    columns.require_roles(table, found, roles, "--post-columns {}=")
+    text = f"nullif(nfc_normalize(trim(c{found['text']}::varchar)), '')"
+    return finish(table, read_columns(table, found, chosen, {"text": text}, clock), "post")
 
 
-def read_nodes(source: Any) -> Records:
-    """The column `node`, in the table's order."""
-    with open_table(source, "nodes", columns.known_names(("node",), {})) as table:
-        found = columns.by_name(table, ("node",), {}) or {"node": 0}
-        records = _read(table, found, {}, None)
-        for node in records.rows.node[records.rows.node.duplicated()].dropna():
-            raise InputError(f"it lists node {quoted(node)} twice")
-        return _finish(table, records, found, source_name(source, "nodes"), "node")
-
-
-def _is_numeric(table: Table, column: int) -> bool:
-    present = [text for text in table.head[column] if text.lower() not in values.NO_NUMBER]
-    amount = re.compile(r"[-+$€£¥\s]*\d[\d.,\s]*(e.?\d+|[%$€£])?$|-?\.\d", re.I)
-    return not present or columns.mostly(present, amount.match)
-
-
-def _is_large(table: Table, column: int) -> bool:
-    """Whether float32 might lose the differences between its values, as between Unix times."""
-    return any(map(re.compile(r"[-+]?(\d{5}|.*[eE]\+?\d)").match, table.head[column][:20]))
-
-
-def read_attributes(
-    source: Any, chosen: Chosen, clock: Clock | None, categories: Collection[str] = ()
+def read_posts(
+    source: Any, chosen: Chosen, clock: Clock | None, options: FileOptions | None = None
 ) -> Records:
-    """Columns `node`, perhaps `time`, and each attribute as numbers or as text."""
-    if isinstance(source, pd.DataFrame) and not (any(source.index.names) or "node" in chosen):
-        is_named = {plain_name(str(name)) for name in source} & {*columns.USUAL_NAMES["node"]}
-        source = source if is_named else source.rename_axis("node")  # its index holds the nodes
-    with open_table(source, "attributes", columns.known_names(("time", "node"), chosen)) as table:
-        found = columns.by_name(table, ("time", "node") if clock else ("node",), chosen)
-        # A `year` or a `created` beside a node describes the node.
-        named = plain_name(table.names[found.get("time", 0)]) in ("time", "timestamp", "ts", "date")
-        if not (named or chosen.get("time")):
-            found.pop("time", None)
-        if not table.names[0] and 0 not in found.values():
-            found.setdefault("node", 0)
-        columns.require_roles(table, found, ("node",), "--attribute-columns {}=")
-        places = {
-            table.names[at] or f"column {at + 1}": at
-            for at in range(len(table.names))
-            if at not in found.values() and (table.names[at] or not table.has_header)
-        }
-        require(places, "it has no column of attributes beside the node")
-        names = [name for name in table.names if name]
-        require(len(set(names)) == len(names), "two of its columns have one name: rename one")
-        forced = {columns.by_name(table, (), {"category": name})["category"] for name in categories}
-        numeric = {
-            name for name, at in places.items() if at not in forced and _is_numeric(table, at)
-        }
-        wanted = {
-            ATTRIBUTE + name: values.number_sql(
-                table, at, "double" if _is_large(table, at) else "float"
-            )
-            if name in numeric
-            else f"nullif(nfc_normalize(trim({values.text_sql(table, at)})), '')"
-            for name, at in places.items()
-        }
-        records = _read(table, found, wanted, clock)
-        for name in (name for name in places if name in numeric):
-            for row in np.flatnonzero(np.abs(records.rows[ATTRIBUTE + name].to_numpy()) > HEAVIEST):
-                cure = f"mend it, or give --categories {quoted(name)}"
-                raise table.refuse(row, places[name], f"the column's others are numbers; {cure}")
-        records = _finish(table, records, found, source_name(source, "attributes"), "row")
-        if "time" not in records.rows and records.rows.node.duplicated().any():
-            records = records._replace(rows=records.rows.drop_duplicates(ignore_index=True))
-            for node in records.rows.node[records.rows.node.duplicated()]:
-                cure = "keep one, or name a time column with --attribute-columns time=COLUMN"
-                raise InputError(f"node {quoted(node)} has rows that differ: {cure}")
-        for kind, is_number in (("Numbers", True), ("Categories", False)):
-            if chosen_names := [quoted(name) for name in places if (name in numeric) == is_number]:
-                records.notes[0] += f" {kind}: {listing(chosen_names, 5)}."
+    """Columns `node`, `text` and, unless there is no `clock`, `time`."""
+    known = columns.known_names(POST_ROLES[clock is None :], chosen)
+    with open_table(source, "posts", known, options) as table:
+        return posts_in(table, chosen, clock)
+
+
+def read_nodes(
+    source: Any, linked: pd.Index | None = None, options: FileOptions | None = None
+) -> Records:
+    """The column `node`, in the table's order. `linked` are the nodes that have edges."""
+    with open_table(source, "nodes", columns.known_names(("node",), {}), options) as table:
+        is_indexed = table.has_header and not table.names[0] and len(table.names) == 2
+        found = columns.by_name(table, ("node",), {}) or {"node": int(is_indexed)}
+        records = finish(table, read_columns(table, found, {}, {}, None), "node")
+        nodes = records.rows.node
+        for node in nodes[nodes.duplicated()]:
+            raise InputError(f"it lists node {quoted(node)} twice")
+        if linked is not None and not table.has_header and len(nodes):
+            cure = "put a header with `node` on top"
+            require(nodes.isin(linked).any(), f"none of its nodes has an edge: {cure}")
+            is_sure = nodes.iloc[0] in linked or not plain_name(nodes.iloc[0]).isalpha()
+            require(is_sure, f"{quoted(nodes.iloc[0])} may be a header, or a lone node: {cure}")
         return records

@@ -7,8 +7,10 @@ import numpy as np
 
 from jaxdmon.charts.episodes import BRIEF
 from jaxdmon.charts.reference import LASTING
+from jaxdmon.data.readers.ids import members_of
 from jaxdmon.detection.calibrated import local, nodes, pairs
 from jaxdmon.monitoring.saved.format1_charts import ADDED, STATISTICS, converted_charts, with_added
+from jaxdmon.support.checks import InputError
 
 Data = dict[str, Any]
 
@@ -81,6 +83,15 @@ def _paper(detector: Data) -> tuple[Data, Data]:
     return state, _tracker(detector["changes"], [("modularity", 0)] * is_open, [])
 
 
+def _as_written(events: Any) -> dict[str, bool]:
+    """Format 1 took `2.0` and `Ann <a@x.org>` as they stood. Its nodes must keep their names."""
+    try:
+        members = members_of(events.source.cat.categories.tolist(), None)
+    except InputError:
+        return {"literal_ids": True}
+    return {"literal_ids": True} if any(len(ids) == 1 for ids in members.values()) else {}
+
+
 def _entry(old: Data) -> Data:
     """It kept neither pairs nor direction. A linked pair counts as one event."""
     edges, weight = old["row"]["edges"], old["row"]["weight"]
@@ -120,7 +131,9 @@ def convert(stored: Data) -> Data:
         settings = {name: settings[name] for name in names} | {"exclude": (*settings["exclude"],)}
         settings["undirected"] = True
     feed, now = stored.get("feed"), {"state": state, "progress": progress}
-    later = {"is_learnt": True, "unused": [], "directed": False, "kind": ""}
+    later = {"is_learnt": True, "unused": [], "directed": False, "kind": "", "origin": ""}
+    if feed:
+        later["reading"] = feed["reading"] | _as_written(feed["ledgers"]["events"]["waiting"])
     folder = {"settings": settings, "feed": feed and feed | later}
     return (
         now
