@@ -22,9 +22,11 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    from jaxdmon.runtime.machine import enable_compilation_cache
+    import jax
 
-    enable_compilation_cache()
+    # For what tests compile themselves.
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAXDMON_TEST_CACHE"] + "/jax")
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,6 +63,8 @@ def command(tmp_path):
 class BagOfWords:
     """Stands in for a sentence model."""
 
+    max_seq_length, revision = 128, "a" * 40
+
     def __init__(self):
         self.seen = []
 
@@ -78,6 +82,7 @@ class BagOfWords:
 def text_model(monkeypatch, tmp_path):
     model = BagOfWords()
     monkeypatch.setattr("jaxdmon.data.embeddings._load", lambda name: model)
+    monkeypatch.setattr("jaxdmon.data.embeddings._revision", lambda name: model.revision)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return model
 

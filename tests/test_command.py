@@ -2,8 +2,6 @@ import csv
 import json
 import os
 import signal
-import subprocess
-import sys
 import time
 from functools import partial
 
@@ -190,20 +188,6 @@ def test_a_lost_part_of_a_cluster_is_named_and_alone_run_again(command, call, tm
     assert call(*arguments, "out=local") == 0
     assert stored_files(tmp_path / "parts/traces") == stored_files(tmp_path / "local/traces")
     assert summary(tmp_path / "parts") == summary(tmp_path / "local")
-
-
-def test_the_compilation_cache_honours_jaxs_settings(tmp_path):
-    def cached(**environment):
-        program = "import jaxdmon as j; j.rank_changes([j.make_graph([0], [1])] * 3)"
-        environment = os.environ | environment | {"XDG_CACHE_HOME": str(tmp_path / "home")}
-        subprocess.run([sys.executable, "-c", program], env=environment, cwd=tmp_path, check=True)
-        return bool(list(tmp_path.glob("home/jaxdmon/compiled/*")))
-
-    own = {"JAX_COMPILATION_CACHE_DIR": "own", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
-    assert not cached(JAX_ENABLE_COMPILATION_CACHE="false")
-    assert not cached(**own)
-    assert list((tmp_path / "own").iterdir())
-    assert cached(JAX_ENABLE_COMPILATION_CACHE="true")
 
 
 def test_the_papers_other_figures(main, tmp_path):

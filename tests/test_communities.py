@@ -1,3 +1,4 @@
+import io
 import json
 from itertools import combinations
 
@@ -239,3 +240,17 @@ def test_the_commands_read_a_time_range_and_guard_their_folder(command, tmp_path
     assert (tmp_path / "out/communities.png").read_bytes().startswith(b"\x89PNG")
     (tmp_path / "out/summary.json").write_text('{"mine": 1}')
     assert "choose another folder" in command("communities", *span, check=False).stderr
+
+
+def test_a_star_has_at_most_one_overlapping_community(tmp_path):
+    found = jaxdmon.find_communities(nx.star_graph(29), "bigclam")
+    found.write(tmp_path, graphml=True)
+    assert found.summary["communities"] <= 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_ids_in_any_script_are_legible_in_a_picture():
+    figure = jaxdmon.find_communities(nx.Graph([("张三", "李四"), ("李四", "\U00030000")])).figure()
+    figure.savefig(io.BytesIO())  # a letter that its font lacks would warn
+    texts = {text.get_text() for text in figure.axes[0].texts}
+    assert texts & {"张三", "U+5F20 U+4E09 "}

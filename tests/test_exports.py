@@ -79,6 +79,10 @@ READ = {
         "1999,2113,1\n2005,2150,1\n2164,1999,1\n",
         [(1999, 2113), (2005, 2150), (2164, 1999)],
     ),
+    "thousands of two kinds": (
+        "u;v;w\na;b;1.200,5\nb;c;2.000\n",
+        [("a", "b", 1200.5), ("b", "c", 2000)],
+    ),
     "followers": ("follower,followee\n" + lines("{},{}", NAMED), NAMED),
     "any header over numbers": ("who,whom\n" + lines("{},{}"), T),
     "ids like column names": ("u,v\nv,w\nw,u\n", ["uv", "vw", "wu"]),
@@ -131,7 +135,11 @@ SETTLED = {
         {"encoding": "cp1252"},
         ["éb"],
     ),
-    "give --encoding": ("from\tto\r\né\tb\r\n".encode("utf-16"), {"encoding": "UTF-16"}, ["éb"]),
+    "or give --encoding": (
+        "from\tto\r\na\tb\r\n".encode("utf-16-le"),
+        {"encoding": "UTF-16-LE"},
+        ["ab"],
+    ),
     "may be 'thread' or 'whom'": (
         "sender,whom,thread\n" + lines("{},{},t1", NAMED),
         {"target": "whom"},
@@ -307,7 +315,8 @@ def test_archives_and_workbooks_past_the_limits_are_refused_under_a_cap_on_memor
             archive.infolist()[0].file_size = 9 << 30 if name == "large.zip" else 1 << 30
     program = (
         "import resource, sys, jaxdmon; resource.setrlimit(resource.RLIMIT_DATA, (1 << 30,) * 2)\n"
-        "for file in sys.argv[1:]:\n try: jaxdmon.inspect_file(file)\n except ValueError as e: print(e)"
+        "for file in sys.argv[1:]:\n try: jaxdmon.inspect_file(file)\n"
+        " except ValueError as e: print(e)"
     )
     line = [sys.executable, "-c", program, "wide.xlsx", "large.zip", "large.xlsx"]
     told = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True).stdout
@@ -431,7 +440,8 @@ def test_communities_go_from_graphml_to_graphml(main, tmp_path):
     assert network(written.edges(data="weight")) == network(NAMED)
     assert [home for _, home in written.nodes(data="community")] == [0, 0, 0, 1, 1, 1, 2]
     assert main("communities", "in.graphml", "--out", "out") == 0
-    assert not (own := tmp_path / "out/communities.graphml").exists()
+    own = tmp_path / "out/communities.graphml"
+    assert not own.exists()
     own.write_text("saved from Gephi")
     assert main("communities", "in.graphml", "--out", "out") == 0
     assert main("communities", "in.graphml", "--out", "out", "--graphml") == 2

@@ -366,6 +366,11 @@ def test_a_sentence_model_loads_from_a_folder(tmp_path):
     texts = ["red blue", "blue", "red blue"]
     expected = library.SentenceTransformer(str(tmp_path)).encode(texts, normalize_embeddings=True)
     assert np.allclose(embeddings.embed(texts, str(tmp_path)), expected, atol=0.02)
+    name = embeddings.pinned(str(tmp_path))
+    (tmp_path / "config.json").write_text("{}")
+    embeddings._load.cache_clear()
+    with pytest.raises(InputError, match="has changed"):
+        embeddings.embed(["red"], name)
 
 
 @pytest.mark.wheel
@@ -380,3 +385,15 @@ def test_the_command_tells_the_answer_and_a_new_alarm(command, tmp_path):
     refused = command(*line[:-1], "other", "--period", "0", check=False)
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
     assert "--period must be" in refused.stderr
+
+
+def test_a_folder_keeps_the_revision_of_its_text_model(tmp_path, text_model, monkeypatch):
+    asked = []
+    monkeypatch.setattr(embeddings, "_load", lambda name: asked.append(name) or text_model)
+    events = pd.DataFrame({"time": np.arange(60) // 4, "source": ["a", "b"] * 30, "target": "c"})
+    posts = events.rename(columns={"source": "node"}).assign(text=events.time.astype(str))
+    for until in (12, 15):
+        options = {"every": 1, "baseline": 8, "until": until, "method": "lad"}
+        jaxdmon.monitor(events, posts=posts, out=tmp_path / "out", **options)
+        text_model.revision = "b" * 40
+    assert {name.partition("@")[2] for name in asked} == {"a" * 40}

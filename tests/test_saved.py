@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 
 import jaxdmon
 from jaxdmon import InputError, Monitor, Paper, monitor
+from jaxdmon.monitoring.saved import format1
 from jaxdmon.monitoring.saved.plain import decoded, to_plain, typed
 from tests import own
 from tests.test_monitor import ATTRIBUTES, EVENTS, POSTS, RESULTS, WEEKLY, weeks
@@ -199,3 +200,11 @@ def test_arrays_and_records_come_back_and_other_objects_are_refused():
     for other in (Typed([]), torch.nn.Linear(1, 1), len, Counter()):
         with pytest.raises(InputError, match="cannot be saved"):
             again({"model": other})
+
+
+def test_nodes_of_format_1_keep_their_names():
+    def reading(*ids):
+        return format1._as_written(pd.DataFrame({"source": pd.Categorical(ids)}))
+
+    assert reading("1.0", "2.0") == reading("Ann <a@x.org>") == {"literal_ids": True}
+    assert reading("1", "ann", "NULL") == {}

@@ -1,5 +1,6 @@
 """BigCLAM's model: nodes u and v are linked with chance 1 - exp(-F_u · F_v - background)."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -26,7 +27,9 @@ def _rates(model: Affiliations, edges: Edges) -> Array:
         return (first * second).sum()
 
     ends = edges.senders, edges.receivers
-    return lax.map(rate, ends, batch_size=EDGES_AT_ONCE) + model.background
+    # A CPU would first copy a row for every edge. An accelerator fuses that away.
+    in_turns = partial(lax.map, rate, batch_size=EDGES_AT_ONCE)
+    return lax.platform_dependent(ends, cpu=in_turns, default=jax.vmap(rate)) + model.background
 
 
 @jax.jit

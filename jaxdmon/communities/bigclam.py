@@ -1,8 +1,8 @@
 """Fitting BigCLAM: start with too many communities, and drop those that the others can replace."""
 
 from collections import deque
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +12,7 @@ from jaxdmon.communities.affiliations import Affiliations, improve, link_chances
 from jaxdmon.communities.louvain import one_try
 from jaxdmon.communities.partitions import by_size, members, simple_edges
 from jaxdmon.graphs import Edges
+from jaxdmon.runtime.programs import Runner, Stage, computed
 from jaxdmon.support.matrices import adjacency
 
 MOST_CHOSEN, HELD_OUT = 160, 0.2
@@ -26,6 +27,10 @@ SEARCH_REACH = 1.15
 class Fit(NamedTuple):
     model: Affiliations
     held_out: dict[int, float]  # the mean log chance of a held-out edge, for each number tried
+
+
+def _run(function: Callable, *arrays: Any) -> Any:
+    return computed(Runner()(Stage(function, (), ()), *arrays))
 
 
 def _edges(senders: np.ndarray, receivers: np.ndarray) -> Edges:
@@ -64,7 +69,7 @@ class _Search:
         """In one of a few widths, since each is compiled."""
         k = model.strengths.shape[1]
         padded = model._replace(strengths=np.pad(model.strengths, ((0, 0), (0, -k % 32))))
-        return improve(padded, edges, rounds * self.passes, reach)
+        return _run(improve, padded, edges, np.int32(rounds * self.passes), np.float32(reach))
 
     def path(self, most: int, fewest: int) -> Iterator[tuple[int, Affiliations]]:
         """Fits with ever fewer communities, which are the first columns."""
@@ -105,12 +110,13 @@ def _fit(search: _Search, k: int) -> Affiliations:
 def _choose(search: _Search, held: Edges) -> tuple[int, Affiliations, dict[int, float]]:
     """The fewest communities that predict the held-out edges about as well as any."""
     search.restart()
-    most = min(2 * search.found + 4, search.found + 24, MOST_CHOSEN)
+    limit = min(MOST_CHOSEN, search.matrix.shape[0] // 2)
+    most = min(2 * search.found + 4, search.found + 24, limit)
     while True:
         tried, best, worse = {}, None, 0
         for k, model in search.path(most, 1):
             # A floor keeps the few edges that nothing predicts from deciding.
-            scores = np.log(np.asarray(link_chances(model, held)) + 0.3 * search.density)
+            scores = np.log(np.asarray(_run(link_chances, model, held)) + 0.3 * search.density)
             tried[k] = float(scores.mean())
             best = scores if best is None or tried[k] > best.mean() else best
             gap, error = (best - scores).mean(), (best - scores).std() / np.sqrt(len(scores))
@@ -119,9 +125,9 @@ def _choose(search: _Search, held: Edges) -> tuple[int, Affiliations, dict[int, 
             worse = worse + 1 if gap > 3 * error else 0
             if worse == 3:
                 break
-        if chosen[0] < 0.8 * most or most == MOST_CHOSEN:
+        if chosen[0] < 0.8 * most or most == limit:
             return *chosen, tried
-        most = min(2 * most, MOST_CHOSEN)
+        most = min(2 * most, limit)
 
 
 def bigclam(matrix: csr_array, k: int | None = None, seed: int = 0) -> Fit:
@@ -136,7 +142,7 @@ def bigclam(matrix: csr_array, k: int | None = None, seed: int = 0) -> Fit:
         # Small graphs have local optima, and time for a few tries.
         count = np.clip(EDGES_FOR_ALL_TRIES // len(senders), 1, MOST_TRIES)
         tries = (_fit(search, k) for _ in range(count))
-        model = max(tries, key=lambda one: log_likelihood(one, search.edges).item())
+        model = max(tries, key=lambda one: _run(log_likelihood, one, search.edges).item())
     strengths, background = search.improved(model, _edges(senders, receivers), 3, reach=1e9)
     return Fit(Affiliations(np.asarray(strengths)[:, :k], background), tried)
 
@@ -153,4 +159,8 @@ def memberships(strengths: np.ndarray) -> csr_array:
     is_real = (edges > 2) | (edges >= 0.5 * np.maximum(edges.sum(1, keepdims=True), 0.5))
     in_range = strengths > usual * (1 - 2.5 * np.median(np.log(strong / usual)))
     is_strong = (strengths > 0.3 * usual) & (edges > 0.25)
-    return csr_array(strengths * (is_strong | (is_real & in_range)))
+    member = is_strong | (is_real & in_range)
+    # One node is no community, and communities of the same nodes are one.
+    firsts = {np.packbits(own).tobytes(): at for at, own in reversed([*enumerate(member.T)])}
+    is_kept = np.isin(np.arange(member.shape[1]), [*firsts.values()]) & (member.sum(0) > 1)
+    return csr_array(strengths * (member & is_kept))

@@ -8,6 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from jaxdmon.data.named import NamedGraph
+from jaxdmon.support.fonts import make_legible
 
 MOST_NODES_DRAWN, MOST_EDGES_DRAWN, MOST_NODES_NAMED, PIXELS = 4000, 5000, 40, 400
 _PAIRED = colormaps["tab20"](np.arange(20))
@@ -84,7 +85,7 @@ def communities(network: NamedGraph, memberships: pd.DataFrame) -> Figure:
     left, right = figure.subplots(1, 2, gridspec_kw=margins)
     _network(left, network, homes, np.bincount(rows.node.cat.codes, minlength=len(homes)))
     _matrix(right, network, homes)
-    return figure
+    return make_legible(figure)
 
 
 def ties(nodes: pd.DataFrame, by_strength: pd.DataFrame, removal: pd.DataFrame) -> Figure:

@@ -14,7 +14,6 @@ from jaxdmon.communities.options import METHODS, MethodOptions
 from jaxdmon.communities.results import write_results
 from jaxdmon.data.named import NamedGraph
 from jaxdmon.data.selection import Selection, read_selection
-from jaxdmon.runtime.machine import enable_compilation_cache
 from jaxdmon.support.checks import one_of, positive, require, whole
 from jaxdmon.support.wording import counted, listing
 
@@ -54,7 +53,7 @@ class Communities:
         return communities(self.network, self.memberships)
 
     def to_networkx(self) -> Any:
-        """Each node has its strongest `community`, or -1, and where they overlap all `communities`."""
+        """Each node has its strongest `community` or -1, and if they overlap, all `communities`."""
         import networkx
 
         rows, ids = self.memberships, self.network.ids
@@ -154,7 +153,6 @@ def find_communities(
         if communities is not None:
             most = min(len(nodes), MOST_COMMUNITIES, MOST_ENTRIES // len(nodes))
             communities = whole("--communities", communities, 2 if method == "dmon" else 1, most)
-        enable_compilation_cache()
         finder = _by_dmon if method == "dmon" else _by_bigclam
         strengths, facts = finder(selection, matrix, communities, seed)
     sizes = (strengths > 0).sum(0)

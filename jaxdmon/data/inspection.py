@@ -80,7 +80,7 @@ def _counts(records: Records, zone: str) -> Iterator[str]:
     told = counted(int(nodes) if records.nodes is None else len(records.nodes), "node")
     if "source" in rows:
         pairs = np.sort(np.minimum(*codes).astype(np.int64) << 32 | np.maximum(*codes))
-        told += f", {counted(np.count_nonzero(np.diff(pairs)) + 1, 'linked pair')}"
+        told += f", {counted(int(np.count_nonzero(np.diff(pairs))) + 1, 'linked pair')}"
         told += f", {counted(int((codes[0] == codes[1]).sum()), 'loop')}"
         told += f", and a weight of {rows.weight.sum():,.15g} in all"
     yield f"{told}."

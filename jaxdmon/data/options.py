@@ -91,7 +91,9 @@ class PostOptions:
     posts: Any = option("FILE", "a table of `time`, `node` and `text`")
     post_columns: Mapping[str, Column] | None = option("ROLE=COLUMN,...", "for unusual names")
     text_model: str = option(
-        "NAME", "or a folder", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+        "NAME",
+        "or a folder; it reads a post's first 128 tokens",
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxdmon.data.embeddings import embed
+from jaxdmon.data.embeddings import embed, pinned
 from jaxdmon.data.named import NamedGraph, by_node, from_events
 from jaxdmon.data.options import FileOptions
 from jaxdmon.data.readers.attributes import ATTRIBUTE, read_attributes
@@ -270,6 +270,7 @@ class Feed:
         posts, vectors = self.ledgers.get("posts"), np.zeros((0, 0), np.float16)
         if posts and posts.waiting is not None and self.taken < stop:
             texts = posts.waiting.text[posts.waiting.time < span.boundaries[stop]]
+            self.text_model = pinned(self.text_model)
             vectors = embed(texts.tolist(), self.text_model, progress)
         while self.taken < stop:
             end = span.boundaries[self.taken + 1]

@@ -130,7 +130,7 @@ def _advance(
         kept, checkpoint = feed.copy(), archive.checkpoint_of(watcher.detector)
     open_rows = _score(watcher, feed.take(span, len(span.starts), progress))
     for one in (feed, kept):
-        one.is_learnt = True
+        one.is_learnt, one.text_model = True, feed.text_model
         one.forget([name for name, _ in watcher.history.features.named])
     folder = {"feed": to_plain(kept, Feed), "checkpoint": checkpoint} if out else None
     packed = watcher.packed(settings, **folder) if folder else b""

@@ -1,6 +1,5 @@
 """What this process may use: cores, memory, and the user's cache folder."""
 
-import os
 from pathlib import Path
 
 import platformdirs
@@ -38,17 +37,3 @@ def cache_folder(name: str) -> Path | None:
     except OSError:
         return None
     return folder
-
-
-def enable_compilation_cache() -> None:
-    import jax
-    from jax.experimental.compilation_cache import compilation_cache
-
-    settings = jax.config.values
-    is_ours = settings["jax_enable_compilation_cache"] and not settings["jax_compilation_cache_dir"]
-    if not is_ours or (folder := cache_folder("compiled")) is None:
-        return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-    compilation_cache.reset_cache()  # JAX looks for a cache only once, at its first compilation

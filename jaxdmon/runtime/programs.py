@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxdmon.runtime.machine import enable_compilation_cache
+from jaxdmon.runtime.stored import stored
 
 # Accelerators multiply in 10 bits or fewer by default: an error as large as modularity's noise.
 PRECISION = jax.lax.Precision.HIGHEST
@@ -126,9 +126,8 @@ def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages
 
 @lru_cache(maxsize=256)
 def _program(runner: Runner, stage: Stage, structure: Any, shapes: tuple) -> tuple[Future, Any]:
-    enable_compilation_cache()
     arguments = structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
     lowered = runner.lower(stage, *arguments)
-    options = dict(stage.cpu_options + runner.cpu_options)
-    on_cpu = jax.default_backend() == "cpu"
-    return _compilers.submit(_compile, lowered, options if on_cpu else {}), lowered.out_info
+    options = dict(stage.cpu_options + runner.cpu_options) if jax.default_backend() == "cpu" else {}
+    devices = [*runner.mesh.devices.flat] if runner.mesh else jax.local_devices()[:1]
+    return _compilers.submit(stored, _compile, lowered, options, devices), lowered.out_info

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 # What databases, spreadsheets and data frames write for a missing id.
 NO_ID = {"", "NULL", "null", "\\N", "#N/A", "N/A", "n/a", "NA", "<NA>", "NaN", "nan", "None"}
@@ -15,7 +16,7 @@ is_year = re.compile(r"(19|20)\d\d").fullmatch
 is_time_of_day = re.compile(r"\d\d?:\d\d[\d:.]* ?([ap]m)?", re.I).fullmatch
 
 
-def mostly(values: Sequence[str], test: Callable[[str], object]) -> bool:
+def mostly(values: Sequence[Any], test: Callable[[Any], object]) -> bool:
     return sum(bool(test(value)) for value in values) > len(values) / 2
 
 

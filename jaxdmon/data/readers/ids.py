@@ -144,10 +144,14 @@ def members_of(
 def _spellings(table: Table, roles: Sequence[str]) -> tuple[list[str], dict[str, np.ndarray]]:
     """And each row's place among them, by role. The last is that of an empty cell."""
     each = " union ".join(f"select {role} as id from kept" for role in roles)
-    table.database.execute(f"create or replace type id as enum (from ({each}) where id notnull)")
-    codes = ", ".join(f"coalesce(enum_code({role}::id)::int, -1) as {role}" for role in roles)
-    spelled = table.value("select enum_range(null::id)") or []
-    return [*tidy_ids(spelled), ""], table.sql(f"select {codes} from kept").fetchnumpy()
+    table.database.execute(f"create table ids as from ({each}) where id notnull")
+    spelled, codes = [row[0] for row in table.sql("from ids").fetchall()], {}
+    for role in roles:  # a join takes a fifth of the time of a cast to an enum, but keeps no order
+        places = "kept.rowid::int as place, ids.rowid::int as code"
+        found = table.sql(f"select {places} from kept join ids on {role} = id").fetchnumpy()
+        codes[role] = np.full(table.value("select count(*) from kept"), -1, np.int32)
+        codes[role][found["place"]] = found["code"]
+    return [*tidy_ids(spelled), ""], codes
 
 
 def _used(codes: np.ndarray, count: int) -> np.ndarray:

@@ -91,7 +91,10 @@ def find_layout(lines: list[str], known: Collection[str], header: bool | None, c
         at for at, row in rows.items() if at in bare or (has_tags and re.match("#[^# ]", row[0]))
     )
     full = (at for at in data if len(rows[at]) == width and 2 * sum(map(bool, rows[at])) > filled)
-    first, above = (first := titled or next(full, [*bare][0])), [*rows][: [*rows].index(first)]
+    first, above = (
+        (first := titled or next(full, next(iter(bare)))),
+        [*rows][: [*rows].index(first)],
+    )
     below, names = [row for at, row in bare.items() if at[0] > first[0]], _names(rows[first])
     if not titled and header is None:
         named = any(plain_name(name) in known for name in names)

@@ -55,6 +55,11 @@ def _files(name: str | os.PathLike) -> list[tuple[Path, str]]:
     return [file for match in matches for file in _files(match)]
 
 
+def _is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\3\4", b"PK\5\6")
+
+
 def _inside(archive: zipfile.ZipFile, path: Path, wanted: str) -> list[Part]:
     members = [one for one in archive.infolist() if one.file_size]
     require(sum(one.file_size for one in members) <= MOST_BYTES, "it unpacks to over 8 GB")
@@ -84,8 +89,7 @@ def parts_of(source: Any) -> Iterator[Sequence[Part]]:
     with ExitStack() as held:
         parts: list[Part] = []
         for (_, inner), path in files.items():
-            with path.open("rb") if path.is_file() else ExitStack() as file:
-                is_archive = path.is_file() and file.read(4) in (b"PK\3\4", b"PK\5\6")
+            is_archive = path.is_file() and _is_archive(path)
             require(is_archive or not inner, f"{path} is no archive or workbook")
             if is_archive:
                 parts += _inside(held.enter_context(zipfile.ZipFile(path)), path, inner)

@@ -40,7 +40,8 @@ def _keep(table: Table, found: Mapping[str, int], wanted: Mapping[str, str]) -> 
     # `Total` may be a node, but not with a missing partner, as a time, or after all others.
     is_odd = " or ".join(f"coalesce(trim(c{found[role]}::varchar), '') = ''" for role in ids)
     is_odd = is_odd if first in map(found.get, ids) and len(ids) > 1 else "true"
-    is_total = f"c{first}[1] in ('T', 't', 'G', 'g', 'S', 's', '合') and regexp_full_match(c{first}, '{TOTAL}') and ({is_odd})"
+    is_total = f"c{first}[1] in ('T', 't', 'G', 'g', 'S', 's', '合')"  # which spares the pattern
+    is_total += f" and regexp_full_match(c{first}, '{TOTAL}') and ({is_odd})"
     may_total = table.types[first] == "VARCHAR" and first != found.get("text")
     aside = f"if(aside = 0 and {is_total}, 3::utinyint, aside)" if may_total else "aside"
     selected = ", ".join(f"{sql} as {name}" for name, sql in wanted.items())
@@ -70,7 +71,7 @@ def read_columns(
 ) -> Records:
     """The time, the ids, and the `others`, which are SQL. Each row of the table is still there."""
     ids = [role for role in ("source", "target", "node") if role in found]
-    wanted = {role: values.text_sql(table, found[role]) for role in ids}
+    wanted: dict[str, str] = {role: values.text_sql(table, found[role]) for role in ids}
     if clock and "time" in found:
         found = columns.with_clock(table, found, chosen)
         wanted["time"] = time_sql(found["time"], found.get("time of day"))
@@ -108,7 +109,7 @@ def _once(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
             inner = [
                 np.sort(marks[at[(times[at] > start) & (times[at] < end)]]) for at in (own, earlier)
             ]
-            if len(inner[0]) and np.array_equal(*inner):
+            if len(inner[0]) and np.array_equal(inner[0], inner[1]):
                 ranks = pd.Series(marks[own]).groupby(marks[own]).cumcount().to_numpy()
                 had = pd.Series(marks[earlier]).value_counts().reindex(marks[own], fill_value=0)
                 repeated[own] = ranks < had.to_numpy()
@@ -174,10 +175,9 @@ def _check_ids(table: Table, records: Records) -> None:
             raise table.refuse(
                 row, found["source"], "another header. Give the exports as two files"
             )
-    first = table.first_rows[:1]
-    if not table.has_header and table.options.header is None and "commas" in table.kind:
-        if first == [tuple(map(str, range(len(table.names))))]:
-            table.notes.append("its first row is an edge; if pandas wrote it, give --header")
+    is_unsaid = not table.has_header and table.options.header is None and "spaces" not in table.kind
+    if is_unsaid and table.first_rows[:1] == [("0", "1")]:
+        table.notes.append("its first row is read as an edge; if pandas wrote it, give --header")
 
 
 def events_in(

@@ -79,11 +79,11 @@ class Table:
 
     def shared(self, first: int, second: int) -> float:
         """The Jaccard index of two columns' values, which is high for the two ends of edges."""
-        return self.value(
-            f"select count(*) filter (a and b) / count(*) from (select bool_or(side = 0) as a, "
-            f"bool_or(side = 1) as b from (select unnest([c{first}::varchar, c{second}::varchar]) "
-            f"as id, unnest([0, 1]) as side from rows where aside = 0) where id notnull group by id)"
+        both = f"unnest([c{first}::varchar, c{second}::varchar]) as id, unnest([0, 1]) as side"
+        each = (
+            f"select count(distinct side) as sides from (select {both} from rows where aside = 0)"
         )
+        return self.value(f"select avg(sides - 1) from ({each} where id notnull group by id)") or 0
 
     def title(self, column: int) -> str:
         name = self.names[column]
@@ -106,10 +106,9 @@ class Table:
         """Call after a whole pass over the view. A line that does not fit must be no data."""
         if not self.value("select count(*) from duckdb_tables where table_name = 'reject_errors'"):
             return
-        aside = (
-            f"case when regexp_full_match(text, '[\\s,;|]*') then 4 when error_type = 'UNQUOTED VALUE' then 0 "
-            f"when regexp_full_match(text, '{COMMENT}.*') then 1 when regexp_full_match(text, '{TOTAL}([,;|\\t].*)?') then 3 else 0 end"
-        )
+        patterns = {4: "[\\s,;|]*", 1: f"{COMMENT}.*", 3: f"{TOTAL}([,;|\\t].*)?"}
+        kinds = (f"when regexp_full_match(text, '{one}') then {at}" for at, one in patterns.items())
+        aside = f"case when error_type = 'UNQUOTED VALUE' then 0 {' '.join(kinds)} else 0 end"
         for kind, count, number, text, reason in self.sql(
             f"select {aside} as kind, count(distinct line), min(line), arg_min(text, line), "
             f"arg_min(error_message, line) from (select *, trim(csv_line, chr(10)) as text "

@@ -66,7 +66,8 @@ def _lines(file: str, skip: int = 0) -> str:
 def _fitting(source: str, fits: str, what: str, cells: Sequence[str]) -> str:
     """From lines `l` with their `words`. Of a comment, only a mark in the first cell is left."""
     misfit = f"error('the line ''' || l[:60] || ''' does not have {what}: mend it')"
-    others = f"when l is null or trim(l) = '' then null when regexp_full_match(l, '{COMMENT}.*') then '# '"
+    others = "when l is null or trim(l) = '' then null "
+    others += f"when regexp_full_match(l, '{COMMENT}.*') then '# '"
     first = f"case when fits then {cells[0]} {others} else {misfit} end"
     rest = "".join(f", if(fits, {cell}, null)" for cell in cells[1:])
     return f"(select {first}{rest} from (select *, {fits} as fits from {source}))"
@@ -141,8 +142,10 @@ def _from_networkx(database: Database, file: str, separator: str) -> Table:
     value = r"'': (?:[\w.]+\()?(?:''([^'']*)''|([^,})]*))"
     matches = (f"regexp_extract(l, '[{{ ]''{key}{value}', ['text', 'other'])" for key in keys)
     cells = [
-        f"coalesce(nullif({match}.text || {match}.other, ''), {'1' if key == 'weight' else 'null'}::text)"
-        for key, match in zip(keys, matches, strict=True)
+        f"coalesce(nullif({match}.text || {match}.other, ''), {default}::varchar)"
+        for match, default in zip(
+            matches, ("1" if key == "weight" else "null" for key in keys), strict=True
+        )
     ]
     ends = (
         f"string_split(trim(regexp_extract(l, '^(.*?).\\{{.*\\}}\\s*$', 1)), {literal(separator)})"
@@ -218,7 +221,7 @@ def from_text(reading: Reading, stream: Any, path: Path | None) -> Table:
         size += len(line)
     require("".join(lines).strip(), "it is empty")
     if "\0" in "".join(lines):
-        raise UnicodeError
+        raise InputError("it holds NUL bytes: delete them, or give --encoding, such as utf-16")
     bare = [line for line in lines if line.strip() and not re.match(r"[#%]|//|```", line)]
     start = "".join(bare[:3]).lstrip()
     if re.match(r'(\[\s*)?\{\s*"', start):

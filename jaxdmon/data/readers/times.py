@@ -73,10 +73,12 @@ def _formats(table: Table, dates: list[str]) -> str:
 def _spelled_dates(table: Table, clock: Clock) -> Times:
     tidy = "regexp_replace(replace(nfc_normalize(text), ',', ' '), '[\\s\\pZ]+', ' ', 'g')"
     # As in `GMT+0100 (Central European Time)`, where the offset says all.
-    tidy = f"regexp_replace({tidy}, ' ?(?:GMT|UTC)?([-+]\\d\\d:?\\d\\d)( \\(.*\\)| [A-Z]+)$| ?(?:GMT|UTC)([-+][\\d:]+)$', ' \\1\\3')"
+    offset = r" ?(?:GMT|UTC)?([-+]\d\d:?\d\d)( \(.*\)| [A-Z]+)$| ?(?:GMT|UTC)([-+][\d:]+)$"
+    tidy = f"regexp_replace({tidy}, '{offset}', ' \\1\\3')"
+    name = f"regexp_extract(text, '{_ZONE}', 3)"
     unnamed = f"regexp_replace(text, '{_ZONE}', '\\1\\4')"
     table.database.execute(
-        f"create table tidy as select {unnamed} as text, regexp_extract(text, '{_ZONE}', 3) as zone "
+        f"create table tidy as select {unnamed} as text, {name} as zone "
         f"from (select {tidy} as text from cells); create table examples as select "
         f"unnest([min(text), max(text)]) as text from tidy "
         f"group by regexp_replace(text, '\\d', '9', 'g') order by count(*) desc limit 2000"

@@ -1,6 +1,7 @@
 """Columns as text and as numbers."""
 
 import re
+from typing import Any
 
 from jaxdmon.data.readers.table import Table, literal
 
@@ -36,22 +37,25 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
         return f"coalesce(try_cast({cell} as {kind}), if({cell} is null, 'nan', 'inf')::{kind})"
     values = table.head[column][: max(20_000 // len(table.names), 50)]
     mark, number = table.options.decimal or _decimal_mark(values), f"try_cast({cell} as {kind})"
-    if mark == ",":
-        swapped = f"translate({cell}, ',.', '.')"
-        is_sound = f"not contains({cell}, '.') or regexp_full_match(trim({cell}), '{_grouped('.')}(,\\d*)?')"
-        number = f"if({is_sound}, try_cast({swapped} as {kind}), null)"
-    elif mark:
-        is_grouped = f"regexp_full_match(trim({cell}), '{_grouped(',')}(\\.\\d*)?')"
-        number = f"coalesce({number}, if({is_grouped}, try_cast(replace({cell}, ',', '') as {kind}), null))"
+
+    def has(pattern: str) -> str:
+        return f"regexp_full_match(trim({cell}), '{pattern}')"
+
+    if mark:
+        other = "." if mark == "," else ","
+        is_sound = f"not contains({cell}, '{other}') or " + has(rf"{_grouped(other)}(\{mark}\d*)?")
+        plain = f"try_cast(translate({cell}, '{mark}{other}', '.') as {kind})"
+        grouped = f"if({is_sound}, {plain}, null)"
+        number = grouped if mark == "," else f"coalesce({number}, {grouped})"
     elif (semicolons := "semicolons" in table.kind) or any(map(str.isdigit, values)):
         # Beside `950`, no program writes 1.2 as `1.200`.
-        doubtful = _grouped(".") if semicolons else r"[-+]?[1-9]\d{0,2}\.\d\d0"
-        number = f"if({cell} like '%.___' and regexp_full_match(trim({cell}), '{doubtful}'), null, {number})"
+        doubtful = has(_grouped(".") if semicolons else r"[-+]?[1-9]\d{0,2}\.\d\d0")
+        number = f"if({cell} like '%.___' and {doubtful}, null, {number})"
     missing = f"coalesce(lower(trim({cell})), '') in ({', '.join(map(literal, NO_NUMBER))})"
     return f"coalesce({number}, if({missing}, 'nan', 'inf')::{kind})"
 
 
-def refuse_number(table: Table, row: int, column: int, otherwise: str) -> Exception:
+def refuse_number(table: Table, row: Any, column: int, otherwise: str) -> Exception:
     text = table.value(f"select trim(c{column}::varchar) from rows limit 1 offset {row}") or ""
     if re.fullmatch(r"\d+([.,]\d+)+", text) and not table.options.decimal:
         otherwise = "it reads two ways. Name the decimal mark: --decimal . or --decimal ,"

@@ -13,7 +13,7 @@ QUARTER = 900  # clocks change on quarters of an hour
 
 
 def offsets(local: np.ndarray, zone: str) -> np.ndarray:
-    """Seconds ahead of UTC. An hour that repeats is its second, and one that is skipped moves on."""
+    """Seconds ahead of UTC. An hour that repeats is its second, and a skipped one moves on."""
     places, quarters = pd.factorize((local // QUARTER).astype(np.int64) * QUARTER)
     naive = pd.DatetimeIndex(quarters.astype("M8[s]"))
     zoned = naive.tz_localize(

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxdmon.monitoring.report.panels import Panel, baseline_length, measures, statistics
+from jaxdmon.support.fonts import make_legible
 
 MOST_MARKED_POINTS = 400
 INK, ALARM, MUTED = "#1f5f9f", "#c8321e", "0.45"
@@ -48,4 +49,4 @@ def control_charts(outcome: Any) -> Figure:
         axes.broken_barh(changes, (0, 1), transform=axes.get_xaxis_transform(), color="#fcebe8")
         _draw(axes, panel)
         axes.set_xticks(ticks, dated if place >= len(panels) - 2 else list(map(str, ticks)))
-    return figure
+    return make_legible(figure)

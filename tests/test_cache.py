@@ -1,0 +1,60 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxdmon.runtime import programs, stored
+
+pytestmark = pytest.mark.core
+ONES = np.ones(5000, np.float32)
+
+
+@pytest.fixture
+def cache(monkeypatch, tmp_path):
+    """Runs a new program, as in a process without a cache of JAX's. Counts the compilations."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    compiler, own = programs._compile, jax.config.jax_compilation_cache_dir
+    monkeypatch.setattr(
+        programs, "_compile", lambda *given: run.compiled.append(1) or compiler(*given)
+    )
+
+    def run(last):
+        constant = np.append(ONES[1:], np.float32(last))
+        return np.asarray(programs.Runner()(programs.Stage(lambda x: (x * constant)[-2:]), ONES))[1]
+
+    run.compiled, run.files = [], lambda: list(tmp_path.glob("jaxdmon/compiled/*"))
+    jax.config.update("jax_compilation_cache_dir", None)
+    yield run
+    jax.config.update("jax_compilation_cache_dir", own)
+
+
+def test_a_program_is_compiled_once_and_jaxs_settings_stay(cache):
+    before = dict(jax.config.values)
+    assert [cache(2), cache(3), cache(2)] == [2, 3, 2]
+    assert len(cache.compiled) == 2
+    assert jax.config.values == before
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_truncated_entry_is_mended(cache):
+    cache(2)
+    (file,) = cache.files()
+    file.write_bytes(file.read_bytes()[:-9])
+    assert [cache(2), cache(2), len(cache.compiled)] == [2, 2, 2]
+
+
+def test_the_cache_is_bounded(cache, monkeypatch):
+    cache(2)
+    monkeypatch.setattr(stored, "MOST_BYTES", 2.5 * cache.files()[0].stat().st_size)
+    for last in (3, 4, 5):
+        cache(last)
+    assert len(cache.files()) == 2
+
+
+@pytest.mark.parametrize(
+    "setting", [("jax_enable_compilation_cache", False), ("jax_compilation_cache_dir", "own")]
+)
+def test_jaxs_own_settings_turn_it_off(cache, monkeypatch, setting):
+    values = jax.config.values | dict([setting])
+    monkeypatch.setattr(type(jax.config), "values", values)
+    assert cache(2) == 2
+    assert not cache.files()
