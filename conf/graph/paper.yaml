@@ -15,3 +15,7 @@ presence: [1.0, 1.0]  # each snapshot keeps a random share of the nodes, in this
 wander: 0.0           # the relative deviation of each block's rate, an AR(1) series
 wander_correlation: 0.5
 cycle: [1.0]          # factors on all rates, repeated from the first snapshot on
+persist: 0.0          # the share of a snapshot's edges that stay for the next
+growth: 0.0           # of the nodes, per snapshot, from `nodes` in the first; degrees stay
+turnover: 0.0         # each node's chance, per snapshot, to be replaced by a newcomer
+bursts: 0.0           # the share of edges sent by 1% of the nodes, others in each snapshot

@@ -82,5 +82,13 @@ def figures(out: Path) -> None:
 
     out.mkdir(parents=True, exist_ok=True)
     for name, draw in FIGURES.items():
-        write_figure(out / name, draw())
+        figure = draw()
+        for file in (out / name, (out / name).with_suffix(".pdf")):
+            write_figure(file, figure)
         print(out / name)
+
+
+def redraw(folder: Path) -> None:
+    """Write a study's summary, tables and figures anew, from its traces."""
+    (study := jaxdmon.Study(folder)).redraw()
+    print(f"{study.path}: {', '.join(study.folder.record()['files'])}")

@@ -58,6 +58,7 @@ COMMANDS: dict[str, tuple] = {
     "inspect": (_FILE, *_READING, InspectOptions),
     "example": (None,),
     "figures": (None,),
+    "redraw": (None,),
 }
 
 
@@ -76,7 +77,9 @@ def _parser() -> argparse.ArgumentParser:
         add = (command := add_command(name, help=summary, description=summary)).add_argument
         if table:
             add(table[0], metavar=table[1], help=table[2], **FILES)
-        if name != "inspect":
+        if name == "redraw":
+            add("folder", type=Path, metavar="DIR", help="the `out` of a study")
+        elif name != "inspect":
             add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
         if name == "communities":
             add("--graphml", action="store_true", help="also write the graph for Gephi")
@@ -89,6 +92,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _dispatch(arguments: list[str]) -> int:
     tune_process()
+    if arguments[:1] == ["-sc"]:  # Hydra's completion calls the program without its subcommand
+        words = os.environ.get("COMP_LINE", "").split(None, 2)
+        if "install" not in "".join(arguments) and words[1:2] != ["simulate"]:
+            print(*["simulate", *COMMANDS] * (len(words) < 3))
+            return 0
+        os.environ["COMP_LINE"] = f"jaxdmon {''.join(words[2:])}"
+        arguments = ["simulate", *arguments]
     if arguments[:1] == ["simulate"]:  # its arguments are Hydra's
         from jaxdmon.cli.simulate import simulate
 

@@ -7,11 +7,12 @@ from hydra.core.config_store import ConfigStore
 
 from jaxdmon.detection.choices import GROUPS, method_keys, parts_of
 from jaxdmon.simulation.cells import SCENARIOS, Scenario
+from jaxdmon.simulation.generator.network import Generator, Network
 from jaxdmon.support.plugins import flatten, keys_of, offered
 
 
 def offer(plugins: Sequence[Any]) -> None:
-    groups = GROUPS | {"scenario": (Scenario, SCENARIOS)}
+    groups = GROUPS | {"scenario": (Scenario, SCENARIOS), "graph": (Generator, (Network(),))}
     known = {group: offered(base, ours, plugins) for group, (base, ours) in groups.items()}
     for group, choices in known.items():
         for name, choice in ((n, one) for n, one in choices.items() if one not in groups[group][1]):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,13 +59,13 @@ class Alarm:
 
 
 def _step_merits(residuals: np.ndarray) -> np.ndarray:
-    """Twice the log likelihood of a shift in the first n of [snapshots, dimensions], for each n."""
-    totals = residuals.cumsum(0, dtype=float)
-    return (totals**2).sum(1) / np.arange(1, len(totals) + 1)
+    """Twice the log likelihood of a shift in the first n of [..., snapshots, dimensions]."""
+    totals = residuals.cumsum(-2, dtype=float)
+    return (totals**2).sum(-1) / np.arange(1, totals.shape[-2] + 1)
 
 
-def likeliest_length(residuals: np.ndarray) -> int:
-    return 1 + int(_step_merits(residuals).argmax())
+def likeliest_length(residuals: np.ndarray) -> Any:
+    return (1 + _step_merits(residuals).argmax(-1)).tolist()
 
 
 def _is_ramp(residuals: np.ndarray) -> bool:

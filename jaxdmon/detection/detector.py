@@ -40,6 +40,7 @@ class Scored(NamedTuple):
     seen: Observation
     columns: dict[str, float]  # what its charts draw
     ids: np.ndarray  # the detector's numbers for its nodes
+    scores: Scores  # as the method gave them
 
 
 @dataclass
@@ -75,7 +76,9 @@ def _scored(snapshot: Snapshot, scores: Scores, counts: bool = True) -> Scored:
     modularity = np.nan if scores.modularity is None else np.nan_to_num(scores.modularity)
     alarm = counts and max(ratios.values()) > 1
     seen = Observation(int(snapshot.time), alarm, ratios, float(modularity), labels)
-    return Scored(seen, {name: float(value) for name, value in columns.items()}, snapshot.ids)
+    return Scored(
+        seen, {name: float(value) for name, value in columns.items()}, snapshot.ids, scores
+    )
 
 
 def _method_key(seed: Any) -> Any:

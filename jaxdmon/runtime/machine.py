@@ -1,11 +1,13 @@
 """What this process may use: cores, memory, and the user's cache folder."""
 
+import os
 from pathlib import Path
 
 import platformdirs
 import psutil
 
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+SHARERS = "JAXDMON_JOBS_HERE"  # how many jobs divide this machine's memory
 
 
 def cores() -> int:
@@ -25,7 +27,7 @@ def usable_bytes() -> int:
             for file in (newer / "memory.max", older / "memory.limit_in_bytes"):
                 if file.exists() and (limit := file.read_text().strip()).isdigit():
                     limits.append(int(limit))
-    return min(limits)
+    return min(limits) // int(os.environ.get(SHARERS, 1))
 
 
 def cache_folder(name: str) -> Path | None:

@@ -1,9 +1,10 @@
 """Compiling a stage: for one series of snapshots, or for a batch of them sharded over devices."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -70,12 +71,31 @@ class Disagreement(Exception):
     """The replications of a batch need different programs. Its arguments are their decisions."""
 
 
+class TooLarge(MemoryError):
+    """A compiled program needs `excess` times the memory that it may take."""
+
+    def __init__(self, excess: float) -> None:
+        self.excess = excess
+
+
 @dataclass(frozen=True)
 class Runner:
     """Given a mesh, every array has a leading axis over a batch of replications."""
 
     mesh: Mesh | None = None
     cpu_options: Options = ()
+    room: float = field(default=math.inf, compare=False)  # in bytes, on each device
+
+    def _fitting(self, program: jax.stages.Compiled) -> jax.stages.Compiled:
+        if self.room < math.inf and (sizes := program.memory_analysis()):
+            parts = (
+                sizes.temp_size_in_bytes,
+                sizes.argument_size_in_bytes,
+                sizes.output_size_in_bytes,
+            )
+            if sum(parts) > self.room:
+                raise TooLarge(sum(parts) / self.room)
+        return program
 
     def __call__(self, stage: Stage, *arrays: Any) -> Any:
         """The stage's results, as `Pending` arrays."""
@@ -83,7 +103,7 @@ class Runner:
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
         with _lookup:
             program, outputs = _program(self, stage, structure, shapes)
-        results = cache(lambda: jax.tree.leaves(program.result()(*computed(arrays))))
+        results = cache(lambda: jax.tree.leaves(self._fitting(program.result())(*computed(arrays))))
         leaves, structure = jax.tree.flatten(outputs)
         each = [Pending(leaf.shape, leaf.dtype, results, at) for at, leaf in enumerate(leaves)]
         return jax.tree.unflatten(structure, each)

@@ -7,9 +7,10 @@ from .generator.dcsbm import (
     power_law as power_law,
     sample_graph as sample_graph,
 )
-from .generator.network import Network as Network
+from .generator.network import Generator as Generator, Network as Network
 from .scenarios.large import (
     AttributeDrift as AttributeDrift,
+    Change as Change,
     Merge as Merge,
     NewCommunity as NewCommunity,
     Scenario as Scenario,

@@ -54,6 +54,8 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     write_whole(path, text.getvalue())
 
 
-def write_figure(path: Path, figure: Any) -> None:
+def write_figure(path: Path, figure: Any, dpi: int = 110) -> None:
+    """As PNG or PDF. The same figure gives the same bytes."""
+    undated = {"CreationDate": None} if path.suffix == ".pdf" else None
     with replacing(path) as unfinished:
-        figure.savefig(unfinished, format="png", dpi=110)
+        figure.savefig(unfinished, format=path.suffix[1:], dpi=dpi, metadata=undated)

@@ -1,11 +1,10 @@
 """Choosing by name among the built-in classes and users' own, and back from objects to keys."""
 
-import contextlib
 import dataclasses
 import hashlib
 import inspect
 import runpy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ def _run(file: Path) -> list[Any]:
     require(file.is_file() and file.suffix == ".py", f"--plugins: there is no Python file {file}")
     records = filter(dataclasses.is_dataclass, runpy.run_path(str(file), None, _MODULE).values())
     defined = [value for value in records if _code(value).__module__ == _MODULE]
-    require(defined, f"{file} defines no method, statistic, chart, encoder or scenario")
+    require(defined, f"{file} defines no method, statistic, chart, encoder, scenario or generator")
     _file_digests.update(dict.fromkeys(map(_code, defined), _digest(file.read_bytes())))
     return defined
 
@@ -52,16 +51,42 @@ def load(plugins: Any) -> list[Any]:
     return [value for values in each for value in values]
 
 
+def _texts(function: Any, seen: set) -> Iterator[str]:
+    """Its code, which a notebook may no longer have as text, and the helpers and constants it names."""
+    function = inspect.unwrap(getattr(function, "fget", None) or function)
+    if not inspect.isfunction(function) or function in seen:
+        return
+    seen.add(function)
+    codes = [function.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    try:
+        yield inspect.getsource(function)
+    except OSError:
+        yield from (
+            repr((one.co_code, one.co_names, [*filter(_is_plain, one.co_consts)])) for one in codes
+        )
+    for name in sorted(
+        {name for code in codes for name in code.co_names} & {*function.__globals__}
+    ):
+        if isinstance(value := function.__globals__[name], str | int | float | tuple) and _is_plain(
+            value
+        ):
+            yield repr(value)
+        elif getattr(value, "__module__", None) == function.__module__:
+            yield from _texts(value, seen)
+
+
 def source_digest(choice: Any) -> str:
     """Of a user's file, or else of the functions of their class. Empty for what is built in."""
     if (code := _code(choice)) in _file_digests:
         return _file_digests[code]
-    texts = []
+    texts, seen = list[str](), set[Any]()
     for kind in getattr(code, "__mro__", [code]):
-        functions = vars(kind).values() if isinstance(kind, type) else [kind]
-        for function in () if kind.__module__.startswith(("jaxdmon.", "flax.")) else functions:
-            with contextlib.suppress(OSError, TypeError):  # it has no source, or is no function
-                texts.append(inspect.getsource(function))
+        members = vars(kind).items() if isinstance(kind, type) else [("", kind)]
+        for name, function in () if kind.__module__.startswith(("jaxdmon.", "flax.")) else members:
+            is_generated = name.startswith("__") and name not in ("__call__", "__post_init__")
+            texts += () if is_generated else _texts(function, seen)
     return _digest("".join(texts).encode()) if texts else ""
 
 

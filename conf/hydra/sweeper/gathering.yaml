@@ -1,2 +1,3 @@
 _target_: hydra_plugins.jaxdmon_plugins.GatheringSweeper
 params: null
+cases: null

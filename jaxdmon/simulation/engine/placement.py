@@ -1,7 +1,7 @@
 """How replications are spread over cores or accelerators, within their memory."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -10,6 +10,7 @@ from jax.sharding import Mesh
 from jaxdmon.runtime.machine import cores, usable_bytes
 from jaxdmon.simulation.engine.sharing import Group
 from jaxdmon.simulation.engine.stages import CELLS_PER_PASS
+from jaxdmon.simulation.generator.network import Network
 from jaxdmon.simulation.scenarios.large import Structural
 from jaxdmon.support.checks import one_of, require, whole
 from jaxdmon.support.settings import Settings, setting
@@ -27,10 +28,20 @@ class Compute(Settings, conf="compute/default"):
     batch_size: int | None = setting(whole, 1)
 
 
-class Placement(NamedTuple):
+@dataclass
+class Placement:
     mesh: Mesh | None  # None when each worker runs replications one by one
     workers: int
     batch: int
+    room: float = math.inf  # the bytes that a compiled program may take on each device
+
+    def shrink(self, factor: float) -> None:
+        """For this and all later batches. One replication on each device gets all that is left."""
+        devices = self.mesh.size if self.mesh else 1
+        if self.batch <= devices and self.room == math.inf:
+            raise MemoryError
+        self.room = math.inf if self.batch <= devices else self.room
+        self.batch = max(int(self.batch / devices / factor), 1) * devices
 
 
 def describe_devices() -> dict[str, object]:
@@ -49,11 +60,12 @@ def most_edges(group: Group) -> float:
         k = graph.communities
         rates = (k, k * (k - 1)) if isinstance(family.scenario, Structural) else (within, between)
         most = max(most, np.dot(rates, [max(stream) for stream in family.levels]))
-    return float(graph.unit * most / 2 * graph.peak_factor)
+    drawn = (1 + graph.growth) ** (group.design.snapshots - 1)  # most end at nodes yet to come
+    return float(graph.unit * most / 2 * graph.peak_factor * drawn)
 
 
 def replication_bytes(group: Group, batched: bool) -> float:
-    """An estimate, on the high side, of one replication's peak memory."""
+    """An estimate of one replication's peak memory. For a batch, the compiled programs decide."""
     graph, method, edges = group.design.graph, group.method, 1.5 * most_edges(group)
     cells = max(len(family.cells) for family in group.design.families)
     steps = group.design.baseline + group.design.monitored * len(group.design.families)
@@ -65,6 +77,7 @@ def replication_bytes(group: Group, batched: bool) -> float:
     tables = steps * (k * (100 * k + 8 * graph.attributes) + 100 * cells)
     # Only loops on a CPU are sure not to hold a row for every edge.
     working = graph.nodes * (8 * row + 4 * cells) + edges * (3 * row if batched else 32)
+    tables += bool(graph.turnover) * 4 * steps * graph.nodes
     return 4 * ((2 if batched else 1.1) * kept + tables + working)
 
 
@@ -76,6 +89,8 @@ def _device_bytes() -> float:
 
 
 def place_work(group: Group, compute: Compute, replications: int) -> Placement:
+    if not isinstance(group.design.graph, Network):
+        return Placement(None, min(compute.batch_size or cores(), cores()), 1)
     edges = most_edges(group)
     require(edges <= MOST_EDGES, f"a snapshot has {edges:.2g} edges: the limit is 500 million")
     on_cpu = jax.default_backend() == "cpu"
@@ -91,6 +106,7 @@ def place_work(group: Group, compute: Compute, replications: int) -> Placement:
         return Placement(None, min(compute.batch_size or cores(), cores(), fitting), 1)
     devices = jax.local_devices()[: min(replications, compute.batch_size or replications)]
     most = compute.batch_size or len(devices) * min(fitting, LARGEST_BATCH)
+    room = math.inf if compute.batch_size else USABLE_MEMORY * memory
     # Equal batches need one program, and waste the least on padding the last.
     batch = math.ceil(replications / math.ceil(replications / most) / len(devices)) * len(devices)
-    return Placement(Mesh(np.array(devices), ("replications",)), 1, batch)
+    return Placement(Mesh(np.array(devices), ("replications",)), 1, batch, room)

@@ -1,24 +1,37 @@
 """The graphs of one replication on the host: for users, and for methods that JAX cannot trace."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxdmon.detection.detector import Detector, Observation
-from jaxdmon.detection.method import Method, start
+from jaxdmon.detection.detector import Detector, Scored
+from jaxdmon.detection.method import Method, Scores, start
 from jaxdmon.graphs import GraphsTuple, Snapshot, make_graph
-from jaxdmon.graphs.host import unpadded
-from jaxdmon.runtime.programs import ONE_CORE, Runner, Stage, computed
+from jaxdmon.graphs.host import read_graph, unpadded
+from jaxdmon.runtime.programs import FAST_TO_COMPILE, ONE_CORE, Runner, Stage, computed
 from jaxdmon.simulation.cells import Cell
-from jaxdmon.simulation.engine.sharing import Group, group_cells
-from jaxdmon.simulation.engine.stages import Planned, Scanned, Trace, as_baseline, prepare, project
-from jaxdmon.simulation.generator.dcsbm import draw_attributes
-from jaxdmon.simulation.generator.phases import Draw, Phase, draw_baseline
+from jaxdmon.simulation.engine.sharing import Design, Family, Group, group_cells
+from jaxdmon.simulation.engine.stages import (
+    Planned,
+    Scanned,
+    Trace,
+    as_baseline,
+    as_trace,
+    planted_labels,
+    prepare,
+    project,
+)
+from jaxdmon.simulation.generator.network import Network
+from jaxdmon.simulation.generator.phases import Draw, Phase, attendance, attributes_of
 from jaxdmon.simulation.generator.streams import Capacity, draw_streams
+from jaxdmon.simulation.scenarios.large import Scenario
+from jaxdmon.support.checks import require
 
 _run = Runner(None, ONE_CORE)
 
@@ -26,7 +39,7 @@ _run = Runner(None, ONE_CORE)
 class Replay(NamedTuple):
     baseline: list[GraphsTuple]
     monitored: list[GraphsTuple]
-    labels: np.ndarray  # the planted communities in Phase I
+    labels: Any  # the planted communities in Phase I; None from a generator of one's own
     seed: tuple[int, int]  # with which a `Detector` or a `Monitor` trains as the study did
 
 
@@ -39,8 +52,9 @@ def _unprojected(method: Method, capacity: Capacity, state: Any, phase: Phase, d
     """With noise also in the directions that the method's model cannot see."""
     basis, _, projected = project(method, state, draw)
     seen = draw_streams(capacity, phase, projected)
-    population = phase.population._replace(centres=draw.centres)
-    other = draw_attributes(jax.random.fold_in(draw.keys[0], 1), population)[seen.ids]
+    other = attributes_of(jax.random.fold_in(draw.keys[0], 1), phase, draw)[
+        attendance(phase, draw)[0]
+    ]
     return seen._replace(attributes=other + (seen.attributes - other @ basis) @ basis.T)
 
 
@@ -59,34 +73,85 @@ def _as_graph(snapshot: Snapshot) -> GraphsTuple:
     return graph if graph.nodes.shape[1] else graph._replace(nodes=snapshot.ids, globals=None)
 
 
+def _own_graphs(design: Design, family: Family, *seed: int) -> Iterator[Any]:
+    """From a user's generator, one by one."""
+    strengths = family.timing.strengths(design.monitored) * (type(family.scenario) is not Scenario)
+    strengths = np.pad(strengths, (design.baseline, 0))
+    # A method's key comes from the same two numbers, so this one has a third.
+    graphs = iter(design.graph.sample(np.array([*seed, 1], np.uint32), strengths))
+    for time in range(design.snapshots):
+        graph = next(graphs, None)
+        require(
+            graph is not None, f"graph={design.graph.name} gave {time} of {len(strengths)} graphs"
+        )
+        yield graph
+
+
 def replay(cell: Cell, replication: int = 0) -> Replay:
     """The very graphs behind a replication's traces."""
     design = group_cells([cell])[0].design
+    if not isinstance(design.graph, Network):
+        graphs = [*_own_graphs(design, design.families[0], cell.seed, replication)]
+        return Replay(
+            graphs[: cell.baseline], graphs[cell.baseline :], None, (cell.seed, replication)
+        )
     key, (first, second) = prepare(design, cell.seed, np.array(replication, np.uint32), _run)
     monitored = _snapshots(draw_streams, second)
     if cell.method.shortcuts.project:
         state = start(cell.method, key, as_baseline(design, first), _run).state
         monitored = _snapshots(_unprojected, second, state, first=(cell.method,))
-    phases = ([*map(_as_graph, phase)] for phase in (_snapshots(draw_baseline, first), monitored))
+    phases = ([*map(_as_graph, phase)] for phase in (_snapshots(first.sampler, first), monitored))
     labels = np.asarray(first.phase.population.labels)
     return Replay(next(phases), next(phases), labels, (cell.seed, replication))
 
 
-def _trace(cells: list[list[Observation]]) -> Trace:
-    rows = [[[one.modularity, *one.scores.values()] for one in cell] for cell in cells]
-    modularity, *ratios = np.array(rows, np.float32).T
-    named = dict(zip(cells[0][0].scores, ratios, strict=True))
-    return Trace(None if np.isnan(modularity).all() else modularity, named)
+def _trace(cells: list[list[Scored]]) -> Trace:
+    def row(scored: Scored) -> Trace:
+        trace = as_trace(scored.scores, numbers=np)
+        return trace._replace(modularity=np.float32(scored.seen.modularity))
+
+    def stacked(rows: Iterable[Trace], axis: int) -> Trace:
+        return jax.tree.map(lambda *leaves: np.stack(leaves, axis), *rows)
+
+    trace = stacked((stacked(map(row, cell), 0) for cell in cells), 1)
+    return trace._replace(modularity=None) if np.isnan(trace.modularity).all() else trace
+
+
+def _same_edges(first: Any, second: Any) -> bool:
+    edges = (read_graph(graph).edges for graph in (first, second))
+    return all(map(np.array_equal, *edges))
 
 
 def loop_replication(group: Group, number: np.ndarray) -> Scanned:
     """A `Detector` is fitted once, and each cell gets a copy."""
-    _, (first, *changed) = prepare(group.design, group.seed, number, _run)
-    baseline = list(_snapshots(draw_baseline, first))
-    fitted, monitored = Detector(baseline, group.method, seed=(group.seed, int(number))), []
-    for family, planned in zip(group.design.families, changed, strict=True):
-        cells = (_snapshots(_draw_cell, planned, one) for one in np.array(family.cells, np.int32))
-        monitored.append(_trace([[*map(copy.deepcopy(fitted).update, one)] for one in cells]))
-    seen = [one.seen for one in fitted.baseline]
-    planted = np.asarray(first.phase.population.labels)[baseline[-1].ids]
-    return Scanned(_trace([seen]), planted, seen[-1].communities, monitored)
+    design, planted, families = group.design, None, list[Iterable[Iterable[Any]]]()
+    if isinstance(design.graph, Network):
+        _, (first, *changed) = prepare(design, group.seed, number, _run)
+        baseline = list(_snapshots(first.sampler, first))
+        labels = np.asarray(_run(Stage(planted_labels, (), FAST_TO_COMPILE), *first[1:]))
+        planted = labels[labels >= 0]
+        for family, planned in zip(design.families, changed, strict=True):
+            families.append(
+                map(partial(_snapshots, _draw_cell, planned), np.array(family.cells, np.int32))
+            )
+    else:
+        baseline = [
+            *islice(
+                _own_graphs(design, design.families[0], group.seed, int(number)), design.baseline
+            )
+        ]
+
+        def monitored(family: Family) -> Iterator[Any]:
+            graphs = _own_graphs(design, family, group.seed, int(number))
+            cure = "draw all its random numbers from the key, in the order of time"
+            is_same = all(map(_same_edges, baseline, graphs))
+            require(is_same, f"graph={design.graph.name} gave two baselines for one key: {cure}")
+            yield from graphs
+
+        families = [[monitored(family)] for family in design.families]
+    fitted = Detector(baseline, group.method, seed=(group.seed, int(number)))
+    traces = [
+        _trace([[*map(copy.deepcopy(fitted).score, one)] for one in cells]) for cells in families
+    ]
+    before = [one._replace(scores=Scores(one.scores.ratios)) for one in fitted.baseline]
+    return Scanned(_trace([before]), planted, fitted.baseline[-1].seen.communities, traces)

@@ -1,24 +1,28 @@
 """Runs the replications of groups of cells, on threads, processes or devices."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter, itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import loky
 import numpy as np
 from scipy.special import xlogy
 
-from jaxdmon.detection.method import require_limits
+from jaxdmon.detection.changes import REACH, likeliest_length
+from jaxdmon.detection.method import Method, require_limits
 from jaxdmon.runtime.programs import ONE_CORE, Disagreement, Runner, computed
 from jaxdmon.simulation.engine.placement import Placement
 from jaxdmon.simulation.engine.replay import loop_replication
 from jaxdmon.simulation.engine.sharing import Group
 from jaxdmon.simulation.engine.stages import Scanned, Trace, scan_replication
 
+FEWEST_TO_RECOVER = 10  # nodes a community
+_OUT_OF_MEMORY = "(?i)RESOURCE_EXHAUSTED|out of memory"
 # A process has one core, and leaves any accelerator alone.
 _WORKER = {"JAX_PLATFORMS": "cpu", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -34,6 +38,9 @@ class Replication(NamedTuple):
     nmi: np.ndarray  # found against planted communities, on the last Phase I snapshot
     communities_used: np.ndarray
     statistics: np.ndarray  # their names
+    # [cells, Phase II snapshots]: where a score is the highest so far, and so may be a first alarm,
+    # the snapshot with which the change is then thought to have begun, from 1
+    began: np.ndarray
 
 
 def normalised_mutual_information(first: np.ndarray, second: np.ndarray) -> float:
@@ -54,24 +61,48 @@ def _modularity(trace: Trace) -> np.ndarray:
     return np.nan_to_num(trace.modularity)
 
 
+def _began(method: Method, trace: Trace, scores: np.ndarray) -> np.ndarray:
+    """By the rule of `Detector.changes`. `scores` are [snapshots, cells, statistics]."""
+    peaks, began = scores.max(-1), np.full(scores.shape[:2], np.nan, np.float32)
+    is_record = np.diff(np.maximum.accumulate(peaks), axis=0, prepend=-np.inf) > 0
+    for place, name in enumerate(trace.ratios):
+        times, cells = np.nonzero(is_record & (scores.argmax(-1) == place))
+        length = np.ones(len(times))
+        if name in trace.residuals and len(times):
+            back, charts = times[:, None] - np.arange(REACH + 1), trace.highest[name][times, cells]
+            past = trace.residuals[name][back.clip(0), cells[:, None], charts[:, None]]
+            length = np.array(likeliest_length(np.nan_to_num(past) * (back >= 0)[..., None]))
+        began[times, cells] = times + 2 - length - method.statistic(name).lag
+    return began
+
+
+def _recovery(group: Group, planted: Any, found: Any) -> tuple[float, float]:
+    """The NMI and the communities in use. Any partition of a few nodes is nearly the planted one."""
+    if found is None or planted is None:
+        return np.nan, np.nan if found is None else len(np.unique(found))
+    graph, present = group.design.graph, planted >= 0
+    if present.sum() < min(FEWEST_TO_RECOVER * graph.communities, graph.nodes / 4):
+        return np.nan, np.nan
+    return normalised_mutual_information(planted[present], found[present]), len(
+        np.unique(found[present])
+    )
+
+
 def _assemble(group: Group, scanned: Scanned) -> Replication:
     before, planted, found, traces = scanned
     require_limits(group.method, np.isfinite(list(before.ratios.values())).any())
-    nmi = used = np.nan
-    if found is not None and (present := planted >= 0).any():
-        nmi = normalised_mutual_information(planted[present], found[present])
-        used = len(np.unique(found[present]))
-    charted = {
-        pair: (_modularity(trace), np.nan_to_num(np.stack([*trace.ratios.values()], -1)))
-        for pair, trace in zip(group.charts, traces, strict=True)
-    }
-    monitored, scores = (
+    charted = {}
+    for pair, trace in zip(group.charts, traces, strict=True):
+        scores = np.nan_to_num(np.stack([*trace.ratios.values()], -1))
+        charted[pair] = _modularity(trace), scores, _began(group.method, trace, scores)
+    monitored, scores, began = (
         np.stack([charted[row.family, row.chart][part][:, row.cell] for row in group.rows])
-        for part in range(2)
+        for part in range(3)
     )
     cells, alarms = np.array([row.number for row in group.rows]), scores.max(-1) > 1
     results = cells, _modularity(before).ravel(), monitored, scores, alarms
-    return Replication._make(map(np.asarray, (*results, nmi, used, [*before.ratios])))
+    others = *_recovery(group, planted, found), [*before.ratios], began
+    return Replication._make(map(np.asarray, (*results, *others)))
 
 
 class Work(NamedTuple):
@@ -86,19 +117,33 @@ class Work(NamedTuple):
 Finished = tuple[int, int, Replication]  # with its work's label and its number
 
 
-def _compute(work: Work, batch: Sequence[int]) -> list[Finished]:
-    label, group, _, (mesh, _, size) = work
-    numbers = np.resize(np.array(batch, np.uint32), size if mesh else ())
-    if not group.method.traced:
+def _in_one_batch(work: Work, batch: Sequence[int]) -> list[Finished]:
+    label, group, _, placement = work
+    mesh = placement.mesh
+    numbers = np.resize(np.array(batch, np.uint32), placement.batch if mesh else ())
+    if not group.is_compiled:
         return [(label, batch[0], _assemble(group, loop_replication(group, numbers)))]
-    try:
-        scanned = jax.device_get(computed(scan_replication(group, numbers, Runner(mesh, ONE_CORE))))
-    except Disagreement as decisions:
-        pairs = list(zip(batch, decisions.args, strict=False))
-        parts = [[n for n, own in pairs if own == one] for one in dict.fromkeys(decisions.args)]
-        return [finished for part in parts for finished in _compute(work, part)]
+    run = Runner(mesh, ONE_CORE, placement.room)
+    scanned = jax.device_get(computed(scan_replication(group, numbers, run)))
     each = (jax.tree.map(itemgetter(at if mesh else ...), scanned) for at in range(len(batch)))
     return [(label, n, _assemble(group, one)) for n, one in zip(batch, each, strict=True)]
+
+
+def _compute(work: Work, batch: Sequence[int]) -> list[Finished]:
+    """In parts, if the replications need different programs or more memory than there is."""
+    size = work.placement.batch
+    parts = [batch[begin : begin + size] for begin in range(0, len(batch), size)]
+    if len(parts) == 1:
+        try:
+            return _in_one_batch(work, batch)
+        except Disagreement as decisions:
+            pairs = list(zip(batch, decisions.args, strict=False))
+            parts = [[n for n, own in pairs if own == one] for one in dict.fromkeys(decisions.args)]
+        except (MemoryError, jax.errors.JaxRuntimeError) as error:
+            if not (isinstance(error, MemoryError) or re.search(_OUT_OF_MEMORY, str(error))):
+                raise
+            work.placement.shrink(getattr(error, "excess", 2))
+    return [finished for part in parts for finished in _compute(work, part)]
 
 
 def _pool(is_traced: bool, workers: int) -> Executor:
@@ -110,12 +155,12 @@ def _pool(is_traced: bool, workers: int) -> Executor:
 
 def replicate(works: Sequence[Work]) -> Iterator[Finished]:
     """A group compiles while the last replications of the one before still run."""
-    for kind, alike in groupby(works, attrgetter("group.method.traced", "placement.workers")):
+    for kind, alike in groupby(works, attrgetter("group.is_compiled", "placement.workers")):
         pool, running = _pool(*kind), deque[Future]()
         try:
             for work in alike:
-                for begin in range(0, len(work.numbers), work.placement.batch):
-                    batch = work.numbers[begin : begin + work.placement.batch]
+                numbers = iter(work.numbers)
+                while batch := [*islice(numbers, work.placement.batch)]:
                     running.append(pool.submit(_compute, work._replace(numbers=()), batch))
                     if len(running) > 4 * kind[1]:  # a short queue keeps memory level
                         yield from running.popleft().result()

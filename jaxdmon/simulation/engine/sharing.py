@@ -10,13 +10,14 @@ from jaxdmon.detection.method import Method
 from jaxdmon.simulation.cells import Cell
 from jaxdmon.simulation.generator.network import Network
 from jaxdmon.simulation.generator.streams import Levels
-from jaxdmon.simulation.scenarios.large import Scenario
+from jaxdmon.simulation.scenarios.large import Scenario, Timing
 
 
 class Family(NamedTuple):
     """Cells that share their Phase II edges and attributes."""
 
     scenario: Scenario
+    timing: Timing
     levels: Levels  # distinct, within and between
     cells: tuple[tuple[int, int], ...]  # positions in `levels`, the fewest edges first
 
@@ -24,10 +25,14 @@ class Family(NamedTuple):
 class Design(NamedTuple):
     """All that a replication's graphs depend on, but for its key."""
 
-    graph: Network
+    graph: Any  # a `Network` with all the nodes that it grows to, or a user's `Generator`
     baseline: int
     monitored: int
     families: tuple[Family, ...]
+
+    @property
+    def snapshots(self) -> int:
+        return self.baseline + self.monitored
 
 
 class Row(NamedTuple):
@@ -49,35 +54,44 @@ class Group(NamedTuple):
     rows: tuple[Row, ...]
 
     @property
+    def is_compiled(self) -> bool:
+        """Otherwise a loop in Python runs it."""
+        return self.method.traced and isinstance(self.design.graph, Network)
+
+    @property
     def charts(self) -> list[tuple[int, Chart | None]]:
         """The distinct pairs of a family and a chart."""
         return list(dict.fromkeys((row.family, row.chart) for row in self.rows))
 
 
-def _family(scenario: Scenario, levels: set[tuple[float, float]]) -> Family:
+def _family(scenario: Scenario, timing: Timing, levels: set[tuple[float, float]]) -> Family:
     within, between = (tuple(sorted({pair[stream] for pair in levels})) for stream in range(2))
     ordered = sorted(levels, key=lambda pair: pair[::-1])
     cells = tuple((within.index(inside), between.index(across)) for inside, across in ordered)
-    return Family(scenario, (within, between), cells)
+    return Family(scenario, timing, (within, between), cells)
 
 
-def _group(cells: dict[int, Cell]) -> Group:
+def group_of(cells: dict[int, Cell]) -> Group:
+    """Of cells that share Phase I, by their rows."""
     members, first = defaultdict(list), next(iter(cells.values()))
 
     def other_chart(method: Any) -> Chart | None:
         return None if method == first.method else method.chart
 
     for number, cell in cells.items():
-        members[cell.scenario.family].append(number)
-    levels = {number: cell.scenario.levels(cell.graph) for number, cell in cells.items()}
+        members[cell.scenario.family, cell.scenario.timing].append(number)
+    graph: Any = first.graph
+    if isinstance(graph, Network):
+        graph = graph.grown(first.baseline + first.monitored)
+    levels = {number: cell.scenario.levels(graph) for number, cell in cells.items()}
     families, rows = [], []
     for index, (shared, numbers) in enumerate(members.items()):
-        family = _family(shared, {levels[number] for number in numbers})
+        family = _family(*shared, {levels[number] for number in numbers})
         within, between = family.levels
         place = {(within[i], between[j]): place for place, (i, j) in enumerate(family.cells)}
         families.append(family)
         rows += [Row(n, index, place[levels[n]], other_chart(cells[n].method)) for n in numbers]
-    design = Design(first.graph, first.baseline, first.monitored, tuple(families))
+    design = Design(graph, first.baseline, first.monitored, tuple(families))
     return Group(design, first.method, first.seed, first.replications, tuple(rows))
 
 
@@ -88,4 +102,4 @@ def group_cells(cells: Sequence[Cell]) -> list[Group]:
         method = replace(method, chart=None) if method.shortcuts.rechart else method
         shared = cell.graph, cell.baseline, method, cell.seed, cell.replications, cell.monitored
         groups[shared][number] = cell
-    return [_group(members) for members in groups.values()]
+    return [group_of(members) for members in groups.values()]

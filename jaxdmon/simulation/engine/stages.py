@@ -19,10 +19,11 @@ from jaxdmon.detection.charted import chart_step
 from jaxdmon.detection.method import Baseline, Method, Scores, advance, start
 from jaxdmon.runtime.keys import replication_keys
 from jaxdmon.runtime.programs import FAST_TO_COMPILE, Runner, Stage
-from jaxdmon.simulation.engine.sharing import Design, Family, Group
+from jaxdmon.simulation.engine.sharing import Design, Group
 from jaxdmon.simulation.generator import phases, streams
 from jaxdmon.simulation.generator.dcsbm import capacity_for
 from jaxdmon.simulation.generator.phases import Draw, Phase, make_phase
+from jaxdmon.simulation.generator.texture import newcomers
 from jaxdmon.support.checks import require
 
 # Cells that cross the graph together: one AVX-512 register, and tables that stay in the L2 cache.
@@ -30,16 +31,22 @@ CELLS_PER_PASS = 16
 
 
 class Planned(NamedTuple):
-    capacity: Any  # edge slots
+    capacity: Any  # edge slots: of all blocks, or of each stream
     phase: Phase
     draws: Draw
+
+    @property
+    def sampler(self) -> Any:
+        return streams.draw_streams if isinstance(self.capacity, tuple) else phases.draw_baseline
 
 
 class Trace(NamedTuple):
     """Of a phase: [snapshots], or [snapshots, cells]."""
 
     modularity: Any  # None from a method without it
-    ratios: Mapping[str, Any]
+    ratios: Mapping[str, Any]  # of each statistic's highest chart
+    highest: Any = None  # which that is, for the statistics with `residuals`
+    residuals: Any = None  # as in `Scores`
 
 
 class Scanned(NamedTuple):
@@ -54,12 +61,22 @@ class Scanned(NamedTuple):
 def populate(design: Design, seed: Array, replication: Array) -> tuple[Array, list[Phase]]:
     """The method's key, then Phase I, then each family's Phase II."""
     keys = replication_keys(seed, replication)
-    graph, change, end = design.graph, design.baseline, design.baseline + design.monitored
+    graph, change, end = design.graph, design.baseline, design.snapshots
     before = graph.populate(keys.population)
-    made = [make_phase(keys.baseline, keys.wander, before, graph, range(change))]
-    for family in design.families:
-        after = family.scenario.change(keys.change, before, graph, design.monitored)
-        made.append(make_phase(keys.monitored, keys.wander, after, graph, range(change, end)))
+    made = [make_phase((keys.baseline, keys.wander), before, graph, range(change), end)]
+    second = partial(
+        make_phase, (keys.monitored, keys.wander), graph=graph, times=range(change, end), end=end
+    )
+    for scenario, timing, *_ in design.families:
+        after = scenario.change(keys.change, before, graph, design.monitored)
+        phase = second(phases.from_its_start(after, timing.start - 1))
+        if (strengths := timing.strengths(design.monitored)).min() < 1 or graph.persist:
+            unchanged = second(before)
+            grain = (phase if phase.size >= unchanged.size else unchanged).texture
+            phase = phase._replace(
+                texture=grain, unchanged=unchanged, strengths=jnp.asarray(strengths)
+            )
+        made.append(phase)
     return keys.method, made
 
 
@@ -68,12 +85,21 @@ def prepare(design: Design, seed: int, numbers: Any, run: Runner) -> tuple[Any, 
         return run(Stage(function, settings, FAST_TO_COMPILE), *arrays)
 
     key, (first, *second) = quickly(populate, (design,), np.full_like(numbers, seed), numbers)
-    capacity = capacity_for(np.asarray(first.ceiling, float).sum((-2, -1)).max() / 2)
-    planned = [Planned(capacity, first, quickly(phases.plan_baseline, (), first))]
-    for family, phase in zip(design.families, second, strict=True):
-        capacities = streams.stream_capacity(np.asarray(phase.ceiling, float), family.levels)
-        draws = quickly(streams.plan_streams, (family.levels,), phase)
-        planned.append(Planned(capacities, phase, draws))
+
+    def in_streams(phase: Phase, levels: streams.Levels) -> Planned:
+        room = [streams.stream_capacity(np.asarray(phase.ceiling, float), levels)]
+        if phase.unchanged:
+            ceiling = np.asarray(phase.unchanged.ceiling, float)
+            room.append(streams.stream_capacity(ceiling, streams.UNCHANGED))
+        capacity = tuple(map(max, zip(*room, strict=True)))
+        return Planned(capacity, phase, quickly(streams.plan_streams, (levels,), phase))
+
+    if design.graph.persist or design.graph.bursts:
+        planned = [in_streams(first, streams.UNCHANGED)]
+    else:
+        capacity = capacity_for(np.asarray(first.ceiling, float).sum((-2, -1)).max() / 2)
+        planned = [Planned(capacity, first, quickly(phases.plan_baseline, (), first))]
+    planned += map(in_streams, second, (family.levels for family in design.families))
     for slots, _, draws in planned:
         fits = (np.asarray(draws.counts).max(-1) <= np.array(slots)).all()
         require(fits, "a snapshot overran its edge capacity")
@@ -82,43 +108,53 @@ def prepare(design: Design, seed: int, numbers: Any, run: Runner) -> tuple[Any, 
 
 
 def as_baseline(design: Design, planned: Planned) -> Baseline:
-    span, draw = range(design.baseline), Stage(phases.draw_baseline, (planned.capacity,))
-    return Baseline(
-        planned.draws, span, (*span,), design.graph.nodes, draw=draw, shared=planned.phase
-    )
+    span, draw = range(design.baseline), Stage(planned.sampler, (planned.capacity,))
+    ids = design.graph.nodes + newcomers(design.graph, design.snapshots)
+    return Baseline(planned.draws, span, (*span,), ids, draw=draw, shared=planned.phase)
 
 
-def _trace(scores: Scores, lanes: int = 0) -> Trace:
-    """With the highest of a statistic's charts, which come after so many axes."""
-    ratios = {name: jnp.asarray(one, float) for name, one in scores.ratios.items()}
-    highest = {name: jnp.nanmax(one, range(lanes, one.ndim)) for name, one in ratios.items()}
-    return Trace(scores.modularity, OrderedDict(highest))
+def as_trace(scores: Scores, lanes: int = 0, numbers: Any = jnp) -> Trace:
+    """A statistic's charts come after so many axes. `numbers` is NumPy, or JAX's."""
+    ratios, highest, residuals = OrderedDict(), {}, scores.residuals or {}
+    for name, given in scores.ratios.items():
+        charts = numbers.asarray(given, "float32")
+        charts = charts.reshape(*charts.shape[:lanes], -1)
+        known = numbers.where(numbers.isnan(charts), -np.inf, charts)
+        ratios[name] = numbers.where(numbers.isnan(charts).all(-1), np.nan, known.max(-1))
+        highest |= {name: known.argmax(-1)} if name in residuals else {}
+    return Trace(scores.modularity, ratios, highest, {name: residuals[name] for name in highest})
 
 
 def replay_baseline(method: Method, state: Any, baseline: Baseline) -> Scores:
     return baseline.scan(lambda state, snapshot: advance(method, state, snapshot), state)[1]
 
 
+def planted_labels(phase: Phase, draws: Draw) -> Array:
+    """Of the last snapshot's nodes, and -1 for the absent."""
+    nodes, present = phases.attendance(phase, jax.tree.map(lambda leaf: leaf[-1], draws))
+    return jnp.where(present is None or present > 0, phase.population.labels[nodes], -1)
+
+
 def review_baseline(scores: Scores, phase: Phase, draws: Draw) -> tuple[Trace, Array, Any]:
-    ids, present = phases.attendance(phase, draws.keys[-1])
-    planted = jnp.where(present > 0, phase.population.labels[ids], -1)
     found = None if scores.communities is None else scores.communities[-1]
-    return _trace(scores, 1), planted, found
+    return as_trace(scores, 1), planted_labels(phase, draws), found
 
 
 def project(method: Method, state: Any, draws: Draw) -> tuple[Array, Any, Draw]:
     """Keep only the attribute directions that the model sees. Their noise is still white."""
     basis, model = method.shortcuts.project(state.model)  # type: ignore[misc]
-    return basis, state._replace(model=model), draws._replace(centres=draws.centres @ basis)
+    return basis, state._replace(model=model), draws.projected(basis)
 
 
-def monitor(method: Method, family: Family, capacity: Any, state: Any, *drawn: Any) -> Trace:
+def monitor(
+    method: Method, places: tuple, capacity: Any, more_ids: int, state: Any, *drawn: Any
+) -> Trace:
     """Scan `step` over Phase II. Each snapshot is drawn once, and the cells take it in passes."""
     phase, draws = drawn
-    state = method.grown(state, len(phase.population.labels))
+    state = method.grown(state, phase.size + more_ids)
     if method.shortcuts.project:
         _, state, draws = project(method, state, draws)
-    cells = np.array(family.cells)
+    cells = np.array(places)
     has_lanes = method.shortcuts.lanes and len(cells) > 1
     lanes = (min(CELLS_PER_PASS, len(cells)),) * has_lanes
     # Cells come smallest first, so the pass with spare places is the cheapest one.
@@ -132,7 +168,7 @@ def monitor(method: Method, family: Family, capacity: Any, state: Any, *drawn: A
         whole = own._replace(model=state.model) if has_lanes else own
         following, scores = advance(method, whole, snapshot)
         # Fused with its copy into the passes' states, a large one would not vectorise.
-        return lax.optimization_barrier(own_part(following)), _trace(scores, len(lanes))
+        return lax.optimization_barrier(own_part(following)), as_trace(scores, len(lanes))
 
     if len(cells) == 1:
         whole = partial(streams.draw_streams, capacity, phase)
@@ -145,7 +181,10 @@ def monitor(method: Method, family: Family, capacity: Any, state: Any, *drawn: A
 
     states = jax.tree.map(lambda leaf: lax.broadcast(leaf, passes.shape[:-1]), own_part(state))
     trace = lax.scan(take_all, states, draws)[1]
-    return jax.tree.map(lambda leaf: leaf.reshape(len(leaf), -1)[:, spare:], trace)
+    by_cell = (len(draws.time), len(cells) + spare)
+    return jax.tree.map(
+        lambda leaf: leaf.reshape(by_cell + leaf.shape[2 + has_lanes :])[:, spare:], trace
+    )
 
 
 def rechart(chart: Chart, baseline: Trace, monitored: Trace) -> Trace:
@@ -162,8 +201,9 @@ def scan_replication(group: Group, numbers: np.ndarray, run: Runner) -> Scanned:
     key, (first, *changed) = prepare(design, group.seed, numbers, run)
     baseline = as_baseline(design, first)
     state, scores, *_ = start(method, key, baseline, run)
+    more_ids = baseline.nodes - design.graph.nodes
     traces = [
-        run(Stage(monitor, (method, family, capacity)), state, phase, draws)
+        run(Stage(monitor, (method, family.cells, capacity, more_ids)), state, phase, draws)
         for family, (capacity, phase, draws) in zip(design.families, changed, strict=True)
     ]
     scores = scores or run(Stage(replay_baseline, (method,)), state, baseline)

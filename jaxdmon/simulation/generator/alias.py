@@ -1,9 +1,11 @@
 """Alias tables: draw a node of a given community in proportion to θ, in constant time."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxdmon.graphs.sparse import lookup
@@ -32,34 +34,50 @@ def scale_word(word: Array, size: Array) -> Array:
     return word_high * size_high + (first >> 16) + (second >> 16)
 
 
+def steady_sums(values: Array, labels: Array, count: int) -> Array:
+    """By label, of values that are at least 0, and the same in whatever order a device adds.
+
+    They are added as whole digits below each label's largest value.
+    """
+    width = min(31 - len(values).bit_length(), 20)
+    unit = jnp.ldexp(1.0, jnp.frexp(jax.ops.segment_max(values, labels, count).clip(1e-30))[1])
+    places = 2.0 ** (width * np.arange(1, 2 + 40 // width))
+    digits = jnp.floor((values / unit[labels])[:, None] * places) % 2**width
+    sums = jax.ops.segment_sum(digits.astype(jnp.int32), labels, count)
+    return unit * sum(sums[:, at] / place for at, place in enumerate(places))
+
+
+def _masses(labels: Array, theta: Array, size: Array, full: int) -> Array:
+    """θ as whole numbers that average exactly `full` in each community. `labels` ascend."""
+    total = partial(jax.ops.segment_sum, segment_ids=labels, num_segments=len(size))
+    sums = steady_sums(theta, labels, len(size))
+    share = jnp.where(sums[labels] > 0, theta / sums[labels], 1 / size[labels])
+    masses = (share * (size * (full * (1 - 2.0**-21)))[labels]).astype(jnp.uint32)
+    # What rounding down left over goes evenly to the nodes that have a share.
+    takes = (share > 0).astype(jnp.uint32)
+    left, takers = size.astype(jnp.uint32) * full - total(masses), total(takes)
+    rank = takes.cumsum() - 1 - (takers.cumsum() - takers)[labels]
+    each, rest = jnp.divmod(left, jnp.maximum(takers, 1))
+    return masses + takes * (each[labels] + (rank < rest[labels]))
+
+
 def alias_table(labels: Array, theta: Array, communities: int) -> AliasTable:
-    def total(values: Array) -> Array:
-        return jax.ops.segment_sum(values, labels, communities)
+    """Heavy nodes fill the light ones' slots in order, so running totals tell who fills which.
 
-    size = total(jnp.ones_like(labels))
-    mass = theta * (size / jnp.maximum(total(theta), 1e-30))[labels]
-    # A long float32 sum is off by enough to matter to the one node that would absorb its error.
-    mass -= mass * (total(mass - 1) / jnp.maximum(size, 1))[labels]
-    labels, mass, node = lax.sort((labels, mass, jnp.arange(len(labels))), num_keys=2)
-    end = jnp.cumsum(size)
-    last = lookup(end, labels) - 1
-
-    def fill(state: tuple[Array, Array, Array], slot: Array) -> tuple[tuple, Array]:
-        """The heaviest node tops up the lightest, until it is light and the next takes over."""
-        low, high, spare = state
-        closes, gives = low == high, spare >= 1
-        own, chance = jnp.where(gives, low, high), jnp.where(gives, mass[low], spare)
-        donor = jnp.where(closes | gives, high, high - 1)
-        spare = jnp.where(gives, spare, mass[donor]) - (1 - chance)
-        following = last[slot + 1]
-        state = (
-            jnp.where(closes, slot + 1, low + gives),
-            jnp.where(closes, following, donor),
-            jnp.where(closes, mass[following], spare),
-        )
-        row = (jnp.clip(chance, 0, 1) * 2.0**31, node[own], node[donor])
-        return state, jnp.stack([value.astype(jnp.uint32) for value in row])
-
-    start = (jnp.zeros_like(last[0]), last[0], mass[last[0]])
-    slots = lax.scan(fill, start, jnp.arange(len(labels), dtype=last.dtype))[1]
-    return AliasTable(end - size, size, slots)
+    A heavy node that gives too much is filled by the next. All totals are whole numbers.
+    """
+    bits = min(31 - (len(labels) - 1).bit_length(), 22)
+    size = jax.ops.segment_sum(jnp.ones_like(labels), labels, communities)
+    labels, node, theta = lax.sort((labels, jnp.arange(len(labels)), theta), num_keys=2)
+    masses = _masses(labels, theta, size, full := 1 << bits)
+    kept = jnp.minimum(masses, full)
+    lacking, spare = (full - kept).cumsum(), (masses - kept).cumsum()
+    find = partial(jnp.searchsorted, method="scan_unrolled")
+    is_heavy = masses > full
+    overdrawn = jnp.where(is_heavy, lacking[find(lacking, spare)] - spare, 0)
+    chance = kept - overdrawn
+    donor = node[find(spare, jnp.where(is_heavy, spare, lacking - (full - kept)), "right")]
+    slots = chance << (31 - bits), node, jnp.where(chance == full, node, donor)
+    return AliasTable(
+        size.cumsum() - size, size, jnp.stack([one.astype("uint32") for one in slots], 1)
+    )

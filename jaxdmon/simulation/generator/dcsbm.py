@@ -14,9 +14,12 @@ from jax import Array
 
 from jaxdmon.graphs import Edges, GraphsTuple, sparse
 from jaxdmon.graphs.tuples import as_tuple
-from jaxdmon.simulation.generator.alias import AliasTable, alias_table
+from jaxdmon.simulation.generator.alias import AliasTable, alias_table, steady_sums
 from jaxdmon.simulation.generator.poisson import poisson
 from jaxdmon.support.checks import require
+
+# A study never mixes the graphs of two. It goes up whenever a seed gives other graphs.
+SAMPLER = 2
 
 
 class Population(NamedTuple):
@@ -29,7 +32,7 @@ class Population(NamedTuple):
     noise: Array | float = 1.0  # the deviation of attributes around their centre
 
     def per_community(self, values: Array) -> Array:
-        return jax.ops.segment_sum(values, self.labels, self.rates.shape[-1])
+        return steady_sums(jnp.asarray(values, float), self.labels, self.rates.shape[-1])
 
     def expected_degrees(self) -> Array:
         share = self.theta / self.per_community(self.theta)[self.labels]

@@ -1,5 +1,9 @@
 """The baseline network of a study: its settings, and the population that they give."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +13,8 @@ from jaxdmon.simulation.generator.dcsbm import Population, power_law
 from jaxdmon.support.checks import expect, listed, number, positive, require, whole
 from jaxdmon.support.settings import Settings, setting
 
+MOST_NODES = 10_000_000
+
 
 def _rate_matrix(name: str, value: object) -> tuple[tuple[float, ...], ...]:
     matrix = listed(name, value, listed, number, 0)
@@ -17,8 +23,19 @@ def _rate_matrix(name: str, value: object) -> tuple[tuple[float, ...], ...]:
     return matrix
 
 
-class Network(Settings, conf="graph/paper"):
-    nodes: int = setting(whole, 2, 10_000_000)
+@dataclass(frozen=True)
+class Generator(Settings):
+    """Graphs from plain Python. Subclass it as a frozen dataclass, whose fields are its settings."""
+
+    def sample(self, key: np.ndarray, strengths: np.ndarray) -> Iterable[Any]:
+        """A graph for each of the `strengths` of its change, which are 0 in the baseline."""
+        raise NotImplementedError(f"{self.name} needs sample(self, key, strengths)")
+
+
+class Network(Generator, conf="graph/paper"):
+    """The block model, which JAX samples. A subclass may `populate` it in another way."""
+
+    nodes: int = setting(whole, 2, MOST_NODES)
     communities: int = setting(whole, 1, 100)
     sizes: tuple[float, ...] | None = setting(listed, positive)
     lambda_in: float = setting(number, 0)
@@ -35,6 +52,10 @@ class Network(Settings, conf="graph/paper"):
     wander: float = setting(number, 0, 1)
     wander_correlation: float = setting(number, -1, 1)
     cycle: tuple[float, ...] = setting(listed, number, 0, 1000)
+    persist: float = setting(number, 0, 0.999)
+    growth: float = setting(number, 0, 1)
+    turnover: float = setting(number, 0, 1)
+    bursts: float = setting(number, 0, 1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +91,13 @@ class Network(Settings, conf="graph/paper"):
     def peak_factor(self) -> float:
         """What the cycle and the wandering hardly ever multiply a rate by more than."""
         return max(self.cycle) * (1 + 4 * self.wander)
+
+    def grown(self, snapshots: int) -> "Network":
+        """With all the nodes that its last snapshot has."""
+        factor = np.exp(min((snapshots - 1) * np.log1p(self.growth), 99))
+        too_many = f"graph.growth={self.growth:g} gives over {MOST_NODES:,} nodes"
+        require(self.nodes * factor <= MOST_NODES, f"{too_many} in {snapshots:,} snapshots")
+        return replace(self, nodes=round(self.nodes * float(factor))) if self.growth else self
 
     def draw_theta(self, key: Array, count: int) -> Array:
         return power_law(key, count, self.theta_exponent, self.theta_min, self.theta_max)

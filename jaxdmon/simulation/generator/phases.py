@@ -1,27 +1,35 @@
-"""A phase of a replication, and the baseline's snapshots."""
+"""A phase of a replication: what its snapshots are drawn from, and their nodes."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxdmon.graphs import Edges, Snapshot, sparse
-from jaxdmon.simulation.generator import dcsbm
+from jaxdmon.simulation.generator import dcsbm, texture
 from jaxdmon.simulation.generator.alias import AliasTable, alias_table
 from jaxdmon.simulation.generator.dcsbm import Population, draw_attributes, draw_blocks
 from jaxdmon.simulation.generator.network import Network
+from jaxdmon.simulation.generator.texture import Texture
 
 
 class Phase(NamedTuple):
-    """What the snapshots of a phase are drawn from."""
-
     keys: Array  # [snapshots, 6]: for attributes, two for counts, two for edges, and for presence
     population: Population  # with rates and centres for each snapshot
     nodes: AliasTable
     ceiling: Array  # rates that no snapshot exceeds, and that replications nearly always share
     times: Array  # the snapshots' numbers
-    presence: Array | None  # the range of the share of nodes that a snapshot keeps
+    texture: Texture
+    # Where a change does not hold in full throughout: the phase without it, and how far it has come.
+    unchanged: "Phase | None" = None
+    strengths: Array | None = None
+
+    @property
+    def size(self) -> int:
+        """The nodes of either population."""
+        return max(len(self.population.labels), self.unchanged.size if self.unchanged else 0)
 
 
 class Draw(NamedTuple):
@@ -30,48 +38,96 @@ class Draw(NamedTuple):
     time: Array
     keys: Array
     centres: Array
-    counts: Array  # edges: of each block in Phase I, and of each stream and level in Phase II
-    pairs: Array | None = None  # Phase II's table of pairs of communities for each stream
+    counts: Array  # edges: of each block, or of each stream and level
+    pairs: Array | None = None  # each stream's table of pairs of communities
+    unchanged: "Draw | None" = None  # whose `counts` are the first edges of each stream
+
+    def projected(self, basis: Array) -> "Draw":
+        unchanged = self.unchanged and self.unchanged.projected(basis)
+        return self._replace(centres=self.centres @ basis, unchanged=unchanged)
 
 
 def make_phase(
-    key: Array, wander_key: Array, population: Population, graph: Network, times: range
+    keys: tuple[Array, Array], population: Population, graph: Network, times: range, end: int
 ) -> Phase:
+    """`keys` are the phase's own, and one for what runs through all `end` snapshots."""
     snapshots, steady = len(times), dcsbm.usable_rates(population)
-    rates = steady * graph.rate_factors(wander_key, steady.shape[-1], times.start, times.stop)
+    rates = steady * graph.rate_factors(keys[1], steady.shape[-1], times.start, times.stop)
     centres = jnp.broadcast_to(population.centres, (snapshots, *population.centres.shape[-2:]))
+    grain = texture.make_texture(keys[1], graph, len(population.labels), times, end)
+    if grain.arrived is not None:  # both ends of an edge must have arrived, and degrees stay
+        rates /= grain.arrived[:, None, None]
     return Phase(
-        jax.random.split(key, (snapshots, 6)),
+        jax.random.split(keys[0], (snapshots, 6)),
         population._replace(rates=rates, centres=centres),
         alias_table(population.labels, population.theta, rates.shape[-1]),
         jnp.maximum(rates, steady * graph.peak_factor).max(0),
         jnp.arange(times.start, times.stop),
-        None if min(graph.presence) == 1 else jnp.array(graph.presence),
+        grain,
     )
 
 
-def attendance(phase: Phase, keys: Array) -> tuple[Array, Array]:
-    """A snapshot's ids, those of the absent nodes last, and which of them are present."""
-    ids = jnp.arange(len(phase.population.labels))
-    if phase.presence is None:
-        return ids, jnp.ones(len(ids))
-    (low, high), uniform = phase.presence, jax.random.uniform(keys[5], (len(ids) + 1,))
-    here = uniform[1:] < low + (high - low) * uniform[0]
+def from_its_start(population: Population, delay: int) -> Population:
+    """Rates and centres that vary over snapshots wait for so many."""
+
+    def delayed(series: Array) -> Array:
+        return series[(np.arange(len(series)) - delay).clip(0)] if series.ndim > 2 else series
+
+    return population._replace(rates=delayed(population.rates), centres=delayed(population.centres))
+
+
+def _strength(phase: Phase, draw: Draw) -> Array:
+    assert phase.strengths is not None
+    return phase.strengths[draw.time - phase.times[0]]
+
+
+def attendance(phase: Phase, draw: Draw) -> tuple[Array, Array | None]:
+    """The nodes' places in the population, the absent last, and which of them are present."""
+    nodes = jnp.arange(phase.size)
+    tests = texture.attending(phase.texture, draw.keys[5], draw.time - phase.times[0], phase.size)
+    if phase.unchanged and phase.unchanged.size != len(phase.population.labels):
+        strength = _strength(phase, draw)
+        tests.append((nodes < phase.unchanged.size) | (strength > 0))
+        tests.append((nodes < len(phase.population.labels)) | (strength < 1))
+    if not tests:
+        return nodes, None
+    here = jnp.array(tests).all(0)
     places = jnp.where(here, here.cumsum(), here.sum() + (~here).cumsum()) - 1
-    return ids.at[places].set(ids), (ids < here.sum()).astype(float)
+    return nodes.at[places].set(nodes), (nodes < here.sum()).astype(float)
+
+
+def attributes_of(key: Array, phase: Phase, draw: Draw) -> Array:
+    """In the population's order. Those of a change under way lie between the old and the new."""
+    new = phase.population._replace(centres=draw.centres)
+    if not (phase.unchanged and draw.unchanged and draw.centres.shape[-1]):
+        return draw_attributes(key, new._replace(labels=jnp.resize(new.labels, phase.size)))
+    old, nodes = phase.unchanged.population, jnp.arange(phase.size)[:, None]
+    strength = jnp.where(
+        nodes < len(old.labels), _strength(phase, draw) * (nodes < len(new.labels)), 1
+    )
+    noise = jax.random.normal(key, (phase.size, draw.centres.shape[-1]))
+    before, after = (
+        sparse.lookup(own.centres, jnp.resize(one.labels, phase.size)) + one.noise * noise
+        for one, own in ((old, draw.unchanged), (new, draw))
+    )
+    return (1 - strength) * before + strength * after
 
 
 def with_nodes(phase: Phase, draw: Draw, edges: Edges) -> Snapshot:
     """Add the attributes. Absent nodes become padding, as a `Detector` would see the graph."""
-    attributes = draw_attributes(draw.keys[0], phase.population._replace(centres=draw.centres))
-    ids, present = attendance(phase, draw.keys)
-    if phase.presence is not None:
+    attributes, (ids, present) = attributes_of(draw.keys[0], phase, draw), attendance(phase, draw)
+    if present is not None:
         places = ids.at[ids].set(jnp.arange(len(ids)))
         senders, receivers = (sparse.lookup(places, ends) for ends in edges[:2])
         both = (jnp.maximum(senders, receivers) < present.sum()).astype(float)
         edges = edges._replace(senders=senders, receivers=receivers, weights=both)
         attributes = attributes[ids] * present[:, None]
-    degree = sparse.degrees(edges, len(ids))
+    if phase.texture.ids is not None:
+        ids = phase.texture.ids[draw.time - phase.times[0], ids]
+    degree, present = (
+        sparse.degrees(edges, len(ids)),
+        jnp.ones(len(ids)) if present is None else present,
+    )
     return Snapshot(attributes, edges, degree, present=present, ids=ids, time=draw.time)
 
 

@@ -1,7 +1,8 @@
 """The scenario without a change, which all others extend, and the paper's changes."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, fields
+from itertools import takewhile
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +11,43 @@ from jax import Array
 
 from jaxdmon.simulation.generator.dcsbm import Population
 from jaxdmon.simulation.generator.network import Network
-from jaxdmon.support.checks import flag, number, positive, require
+from jaxdmon.support.checks import InputError, flag, number, positive, require, whole
 from jaxdmon.support.settings import Settings, setting
+
+_NO_CODE = (lambda: None).__code__
+
+
+class Timing(NamedTuple):
+    start: int = 1  # the monitored snapshot, from 1
+    duration: int | None = None
+    ramp: int = 0
+
+    def strengths(self, snapshots: int) -> np.ndarray:
+        """How far the change has come in each monitored snapshot, from 0 to 1."""
+        age = np.arange(1, snapshots + 1) - self.start + 1
+        return (age / max(self.ramp, 1)).clip(0, 1) * (age <= (self.duration or snapshots))
 
 
 class Scenario(Settings, conf="scenario/none"):
     """No change. Subclass it, as a frozen dataclass, for a change of your own."""
 
+    _: KW_ONLY
+    start: int = setting(whole, 1)
+    duration: int | None = setting(whole, 1)
+    ramp: int = setting(whole, 0)
+
+    @property
+    def timing(self) -> Timing:
+        """A subclass that declares one of these fields and reads it applies that one itself."""
+        kinds = takewhile(lambda kind: kind is not Scenario, type(self).__mro__)
+        members = [one for kind in kinds for one in vars(kind).values()]
+        read = {name for one in members for name in getattr(one, "__code__", _NO_CODE).co_names}
+        own = {item.name for item in fields(self) if not item.metadata and item.name in read}
+        return Timing(**{name: getattr(self, name) for name in Timing._fields if name not in own})
+
     def change(self, key: Array, before: Population, graph: Network, snapshots: int) -> Population:
-        """The Phase II population. Its rates and centres may have a leading axis over snapshots."""
+        """The changed population. Its rates and centres may have a leading axis over
+        `snapshots`, counted from the start."""
         return before
 
     def check(self, graph: Network) -> None:
@@ -32,6 +61,13 @@ class Scenario(Settings, conf="scenario/none"):
     def family(self) -> "Scenario":
         """Scenarios of one family differ only in their levels, and so share their edges."""
         return self
+
+
+class Change(Scenario, conf="scenario/change"):
+    """Whatever a `Generator` of one's own makes of the change's strength."""
+
+    def check(self, graph: Network) -> None:
+        raise InputError("scenario=change is for a graph of your own: choose what changes")
 
 
 class Structural(Scenario, conf="scenario/structural"):
@@ -80,7 +116,9 @@ class _Regrouping(Scenario):
             return after
         degrees = before.expected_degrees()
         newcomers = after.theta[len(degrees) :]
-        degrees = jnp.concatenate([degrees, newcomers * degrees.sum() / before.theta.sum()])
+        degrees = jnp.concatenate(
+            [degrees, newcomers * before.rates.sum() / before.per_community(before.theta).sum()]
+        )
         rates = _fit_rows(after.rates, after.per_community(degrees))
         return after._replace(theta=degrees, rates=rates)
 

@@ -1,21 +1,20 @@
 """Sending a study to Slurm, in parts that each take a range of every cell's replications."""
 
 import logging
-import subprocess
+import os
 import tempfile
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from jaxdmon.simulation.engine.sharing import Group
-from jaxdmon.simulation.study.folder import Missing, StudyFolder, Task, count, still_missing
+from jaxdmon.simulation.study.folder import StudyFolder
+from jaxdmon.simulation.study.growth import Missing, Task, count, still_missing
+from jaxdmon.simulation.study.jobs import Jobs, Share, share_of_machine
 from jaxdmon.support.checks import InputError, one_of, require, whole
 from jaxdmon.support.settings import defaults
 
-# Each look asks the scheduler, which everyone on the cluster shares.
-SECONDS_BETWEEN_LOOKS = {"slurm": 10, "local": 0.5}
+MOST_IDLE_STARTS = 3
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,45 @@ class Cluster:
         vars(self)["jobs"] = whole("cluster.jobs", self.jobs, 1, 1000)
 
 
-def _split(groups: Sequence[Group], missing: Missing, jobs: int) -> dict[int, Missing]:
+@dataclass(frozen=True)
+class Part:
+    """One job. Started again, it goes on from the replications that are stored."""
+
+    task: Task
+    share: Share | None = None
+    idle: int = 0  # its last starts that stored nothing
+
+    @property
+    def _left(self) -> Task:
+        return self.task._replace(missing=still_missing(self.task.folder, self.task.missing))
+
+    def __call__(self) -> dict[str, object]:
+        if self.share:
+            self.share.take()
+        return self._left.run()
+
+    def checkpoint(self) -> Any:
+        """submitit calls this before the time limit, and requeues what it returns."""
+        from submitit.helpers import DelayedSubmission
+
+        left = self._left
+        idle = (self.idle + 1) * (count(left.missing) == count(self.task.missing))
+        return (
+            DelayedSubmission(replace(self, task=left, idle=idle))
+            if idle < MOST_IDLE_STARTS
+            else None
+        )
+
+
+def _split(task: Task, jobs: int) -> dict[int, Missing]:
     """A replication always falls in the same part, whatever else is missing."""
     parts: dict[int, Missing] = {}
-    for index, numbers in missing.items():
+    for index, numbers in task.missing.items():
+        replications = task.cells[task.layout[index][0][0]].replications
         for number in numbers:
-            part = 1 + number * jobs // groups[index].replications
-            parts.setdefault(part, {}).setdefault(index, []).append(number)
+            parts.setdefault(1 + number * jobs // replications, {}).setdefault(index, []).append(
+                number
+            )
     return dict(sorted(parts.items()))
 
 
@@ -43,10 +74,13 @@ def _executor(cluster: Cluster, logs: Path) -> Any:
     import submitit
 
     logging.getLogger("submitit").setLevel(logging.ERROR)
+    given = {name: value for name, value in cluster.parameters.items() if value is not None}
     try:
-        executor = submitit.AutoExecutor(logs, cluster=cluster.name)
-        given = {name: value for name, value in cluster.parameters.items() if value is not None}
-        executor.update_parameters(**{"name": "jaxdmon", **given})
+        requeues = {f"{cluster.name}_max_num_timeout": 10**6}  # `Part` knows when to give up
+        executor = submitit.AutoExecutor(logs, cluster.name, **requeues)
+        # A short job must not be told at its start that its time is up.
+        warning = int(min(90, 15 * float(given.get("timeout_min", 60))))
+        executor.update_parameters(**{"name": "jaxdmon", "slurm_signal_delay_s": warning, **given})
     except (RuntimeError, NameError, ValueError, AssertionError) as error:
         raise InputError(f"cluster={cluster.name}: {str(error).splitlines()[0]}") from None
     return executor
@@ -63,51 +97,36 @@ def compute_on_cluster(cluster: Cluster, task: Task, advance: Callable[[int], ob
     """Submit the parts that have work left, and wait. Returns the devices of one of them."""
     import submitit
 
-    folder, parts = task.folder, _split(task.groups, task.missing, cluster.jobs)
-    executor = _executor(cluster, folder.path / "cluster")
+    logs, parts, made = task.folder.path / "cluster", _split(task, cluster.jobs), {}
+    executor = _executor(cluster, logs)
+    shares: list[Any] = [None] * len(parts)
+    if cluster.name == "local":
+        shares = share_of_machine(len(parts), cluster.parameters.get("gpus_per_node"), os.environ)
     try:
         with executor.batch():
-            jobs = {at: executor.submit(task._replace(missing=parts[at]).run) for at in parts}
+            for (number, missing), share in zip(parts.items(), shares, strict=True):
+                made[number] = executor.submit(Part(task._replace(missing=missing), share))
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
-    _wait(cluster, folder, jobs, parts, advance)
+
+    def left() -> int:
+        for number, part in parts.items():
+            parts[number] = still_missing(task.folder, part)
+            advance(count(part) - count(parts[number]))
+        return sum(map(count, parts.values()))
+
+    Jobs(cluster.name, logs, [job.job_id for job in made.values()]).wait(left)
     lost = [
-        f"part {number} of {cluster.jobs} (job {jobs[number].job_id}, {count(part)} left)"
+        f"part {number} of {cluster.jobs} (job {made[number].job_id}, {count(part)} left)"
         for number, part in parts.items()
         if count(part)
     ]
-    logs = f"lost {' and '.join(lost)}: see the logs in {folder.path / 'cluster'}"
-    require(not lost, f"{logs}, then run the same command again to compute only what is missing")
-    finished = [job for job in jobs.values() if job.paths.result_pickle.exists()]
-    devices = finished[0].result() if finished else {}
-    return {"cluster": cluster.name, "jobs": len(jobs), **devices}
-
-
-def _ended(cluster: Cluster, jobs: Mapping[int, Any]) -> set[int]:
-    if cluster.name == "local":
-        return {number for number, job in jobs.items() if job.done()}
-    # submitit would ask sacct, which a cluster without accounting never answers.
-    question = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
-    queue = subprocess.run(question, capture_output=True, text=True, check=False)
-    if queue.returncode:
-        return set()  # a busy scheduler says nothing about the jobs
-    return {number for number, job in jobs.items() if job.job_id not in queue.stdout.split()}
-
-
-def _wait(
-    cluster: Cluster, folder: StudyFolder, jobs: dict, parts: dict, advance: Callable
-) -> None:
-    """Wait for the jobs to end, and keep in `parts` what each has left."""
-    running = dict(jobs)
-    try:
-        while running:
-            time.sleep(SECONDS_BETWEEN_LOOKS[cluster.name])
-            ended = _ended(cluster, running)
-            for number in running:
-                left = still_missing(folder, parts[number])
-                advance(count(parts[number]) - count(left))
-                parts[number] = left
-            running = {number: job for number, job in running.items() if number not in ended}
-    finally:
-        for job in running.values():
-            job.cancel(check=False)
+    cure = "then run the same command again to compute only what is missing"
+    require(not lost, f"lost {' and '.join(lost)}: see the logs in {logs}, {cure}")
+    ended = (
+        submitit.core.utils.pickle_load(job.paths.result_pickle)
+        for job in made.values()
+        if job.paths.result_pickle.exists()
+    )
+    devices = next((result for state, result in ended if state == "success"), {})
+    return {"cluster": cluster.name, "jobs": len(made), **devices}

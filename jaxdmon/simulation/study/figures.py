@@ -1,92 +1,221 @@
-"""Heatmaps of a grid, and control charts. Figures are laid out by hand, which halves their time."""
+"""A study's plots, each onto one pair of axes."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from jaxdmon.charts import Chart
-from jaxdmon.simulation.study.metrics import METRICS
+from jaxdmon.detection.choices import make_method
+from jaxdmon.simulation.study.charts import control_chart, score_chart
+from jaxdmon.simulation.study.labels import LAMBDAS, is_of_method, matching
+from jaxdmon.simulation.study.tables import TITLES
+from jaxdmon.support.checks import one_of, require
+from jaxdmon.support.files import as_text
+from jaxdmon.support.plugins import is_source
 
 MOST_LABELLED_CELLS = 12  # along one side of a heatmap
-LAMBDA_IN, LAMBDA_OUT = "λ_in (within communities)", "λ_out (between communities)"
+# Okabe and Ito's colours, which the colour-blind can tell apart, and marks for print without colour.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKS = "os^Dv"
+_GREEK = re.compile(r"(?:\b(?:scenario|chart|method)\.|\b)(lambda|alpha)(?:_(in|out))?\b")
+Rows = Sequence[int]
 
 
-def _heatmap(axes: Axes, rows: Sequence[Mapping[str, Any]], metric: str) -> None:
-    inside, across = (sorted({row[name] for row in rows}) for name in ("lambda_in", "lambda_out"))
+def typeset(text: str) -> str:
+    """Users' names stay text."""
+    plain = text.replace("$", r"\$")
+    return _GREEK.sub(
+        lambda one: rf"$\{one[1]}" + (rf"_\mathrm{{{one[2]}}}$" if one[2] else "$"), plain
+    )
+
+
+def _styles(study: Any, labels: Sequence[str]) -> dict[str, dict[str, str]]:
+    """A method looks the same in each plot."""
+    methods = [*dict.fromkeys(map(study.labels.method, range(len(study.cells))))]
+    names = methods if {*labels} <= {*methods} else labels
+    each = zip(names, cycle(COLOURS), cycle(MARKS), strict=False)
+    return {name: {"color": colour, "marker": mark} for name, colour, mark in each}
+
+
+def _estimates(rows: Sequence[dict], metric: str) -> np.ndarray:
+    return np.array([[row[metric + end] for row in rows] for end in ("", "_low", "_high")])
+
+
+def _plain_log(axis: Any, wide: bool) -> None:
+    axis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 2, 5)))
+    axis.set_major_formatter(FormatStrFormatter("%g"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _finish(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="0.92", linewidth=0.6)
+    axes.set_axisbelow(True)
+    if len(axes.get_legend_handles_labels()[1]) > 1:
+        axes.legend(frameon=False, fontsize="small")
+
+
+def heatmap(
+    study: Any, axes: Axes, rows: Rows, metric: str, bar: Any = True, most: float = 0
+) -> Any:
+    """`bar` may be axes for the colour bar. Delays go up to `most`, or to their largest."""
+    rows = [row for row in rows if study.cells[row]["scenario"] == "structural"]
+    points = [tuple(study.cells[row][key] for key in LAMBDAS) for row in rows]
+    require(rows, "a heatmap needs cells of scenario=structural")
+    cure = f"choose one with `where`, by {', '.join(study.labels.swept)}"
+    require(len({*points}) == len(points), f"several cells have the same λ: {cure}")
+    inside, across = (sorted({*side}) for side in zip(*points, strict=True))
     values = np.full((len(inside), len(across)), np.nan)
-    places = [(inside.index(row["lambda_in"]), across.index(row["lambda_out"])) for row in rows]
-    for place, row in zip(places, rows, strict=True):
-        values[place] = row[metric]
-    is_delay = metric == "mean_delay"
-    low, high = (1, np.nanmax([2, *values.flat])) if is_delay else (0, 1)
-    palette = colormaps["viridis_r" if is_delay else "viridis"].with_extremes(bad="0.85")
-    scale = "log" if is_delay else "linear"
-    image = axes.imshow(values, palette, scale, vmin=low, vmax=high, origin="lower", aspect="auto")
-    if max(values.shape) <= MOST_LABELLED_CELLS:
-        dark = image.to_rgba(values)[..., :3] @ [0.3, 0.6, 0.1] < 0.5
-        for place in places:
-            label = "none" if np.isnan(values[place]) else f"{values[place]:.2f}"
-            ink = "white" if dark[place] else "black"
-            axes.text(*place[::-1], label, color=ink, size=8, ha="center", va="center")
-    else:
-        axes.figure.colorbar(image, ax=axes, pad=0.02)
+    places = {point: (inside.index(point[0]), across.index(point[1])) for point in points}
+    for point, row in zip(points, rows, strict=True):
+        values[places[point]] = study.summary[row][metric]
+    is_share = metric.endswith(("_rate", "_limit"))
+    is_log, high = not is_share and metric != "start_error", np.nanmax([2, most, *values.flat])
+    palette = colormaps["viridis" if is_share else "viridis_r"].with_extremes(bad="0.85")
+    scale: dict = {
+        "norm": "log" if is_log else "linear",
+        "vmin": is_log,
+        "vmax": 1 if is_share else high,
+    }
+    # A mesh stays sharp in a PDF.
+    mesh = axes.pcolormesh(range(len(across)), range(len(inside)), values, cmap=palette, **scale)
+    dark = mesh.to_rgba(values)[..., :3] @ [0.3, 0.6, 0.1] < 0.5
+    for place in places.values() if max(values.shape) <= MOST_LABELLED_CELLS else ():
+        digits = 2 if is_share or high < 10 or values[place] < 2 else 1
+        label = "–" if np.isnan(values[place]) else f"{values[place]:.{digits}f}"
+        ink = "white" if dark[place] else "black"
+        text = axes.text(*place[::-1], label, color=ink, size="x-small", ha="center", va="center")
+        text.set_in_layout(False)
+    graph = study.cells[rows[0]]
+    if graph["graph.rates"] is None and (
+        same := places.get((graph["graph.lambda_in"], graph["graph.lambda_out"]))
+    ):
+        outline: dict = {"fill": False, "edgecolor": "#D55E00", "linewidth": 2, "clip_on": False}
+        axes.add_patch(Rectangle((same[1] - 0.5, same[0] - 0.5), 1, 1, zorder=3, **outline))
+        below = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center", "size": "x-small"}
+        axes.annotate(
+            "no change", (same[1], same[0] + 0.5), color="#D55E00", annotation_clip=False, **below
+        )
     for axis, ticks in ((axes.yaxis, inside), (axes.xaxis, across)):
         shown = range(0, len(ticks), 1 + (len(ticks) - 1) // MOST_LABELLED_CELLS)
         axis.set_ticks(list(shown), [f"{ticks[index]:g}" for index in shown])
-    axes.set(xlabel=LAMBDA_OUT, ylabel=LAMBDA_IN)
+    axes.set_xlabel(typeset("lambda_out, between communities"))
+    axes.set_ylabel(typeset("lambda_in, within communities"))
+    if bar:
+        where: dict = {"ax": axes} if bar is True else {"cax": bar}
+        colours = axes.figure.colorbar(mesh, label=TITLES[metric], **where)
+        if is_log:
+            _plain_log(colours.ax.yaxis, high > 200)
+    return mesh
 
 
-def heatmaps(grids: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
-    """The paper's Figure 1: a heatmap per metric, in a row for each titled grid of summary rows."""
-    height = 4.9 * len(grids)
-    figure = Figure(figsize=(15, height))
-    margins = {"left": 0.045, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.6 / height}
-    panels = figure.subplots(len(grids), 3, squeeze=False, gridspec_kw=margins | {"hspace": 0.3})
-    for line, (title, rows) in zip(panels, grids.items(), strict=True):
-        for axes, (metric, (name, _)) in zip(line, METRICS.items(), strict=True):
-            _heatmap(axes, rows, metric)
-            axes.set_title(f"{name}\n{title.strip()}", y=1, size=11, parse_math=False)
-    return figure
+def series(study: Any, rows: Rows, key: str) -> dict[str, list[int]]:
+    """By label, the rows that differ only in this key."""
+    rows = [row for row in rows if key in study.cells[row]]
+    if key.startswith("scenario."):  # every scenario has a timing, but it means nothing to this one
+        rows = [row for row in rows if study.cells[row]["scenario"] != "none"]
+    lines = defaultdict(list)
+    for row, label in study.labels.apart(rows, [key]).items():
+        lines[label].append(row)
+    return dict(lines)
 
 
-def control_chart(chart: Chart, baseline: np.ndarray, monitored: np.ndarray, axes: Axes) -> None:
-    """The paper's Figure 6. The chart starts again at the centre with Phase II."""
-    values, split = np.concatenate([baseline, monitored]), len(baseline)
-    phases = [np.array(points) for points in chart.over_phases(baseline, monitored)]
-    value, lower, upper, _, alarm = np.concatenate(phases, axis=1)
-    time = np.arange(len(values))
-    raised = (alarm > 0) & (time >= split)
-    axes.axvspan(-0.5, split - 0.5, color="0.93", label="Phase I")
-    axes.plot(time, values, ".", color="0.55", markersize=4, label="modularity")
-    for phase, named in ((slice(split), True), (slice(split, None), False)):
-        axes.plot(time[phase], value[phase], "C0", label=chart.name.upper() * named)
-        axes.plot(time[phase], lower[phase], "k--", linewidth=0.9, label="limits" * named)
-        axes.plot(time[phase], upper[phase], "k--", linewidth=0.9)
-    axes.plot(time[raised], value[raised], "o", color="C3", markersize=4, label="alarm")
-    axes.set(xlabel="snapshot", ylabel="modularity", xlim=(-0.5, len(values) - 0.5))
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+def lines(study: Any, axes: Axes, rows: Rows, metric: str, key: str) -> None:
+    each = series(study, rows, key)
+    require(each, f"no cell has {key}: the swept keys are {', '.join(study.labels.swept)}")
+    values = [study.cells[row][key] for own in each.values() for row in own]
+    is_numeric = all(type(value) in (int, float) for value in values)
+    names, styles = [*dict.fromkeys(map(as_text, values))], _styles(study, [*each])
+    for label, own in each.items():
+        given = [study.cells[row][key] for row in own]
+        x = np.array(given if is_numeric else [names.index(as_text(one)) for one in given])
+        order = x.argsort()
+        value, low, high = _estimates([study.summary[row] for row in own], metric)[:, order]
+        axes.plot(x[order], value, label=typeset(label), ms=4, lw=1.2, **styles[label])
+        axes.fill_between(x[order], low, high, color=styles[label]["color"], alpha=0.15, lw=0)
+    if not is_numeric:
+        axes.set_xticks(range(len(names)), [typeset(name or "null") for name in names])
+    elif min(values) > 0 and max(values) > 20 * min(values):
+        axes.set_xscale("log")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=all(x == int(x) for x in values)))
+    axes.set(xlabel=typeset(key.removeprefix("scenario.")), ylabel=TITLES[metric], ylim=(0, None))
+    _finish(axes)
 
 
-def score_chart(scores: Mapping[str, np.ndarray], first: int, axes: Axes) -> None:
-    """A method's charts from snapshot `first` on, each as a share of its limit."""
-    for name, values in scores.items():
-        axes.plot(first + np.arange(len(values)), values, ".-", ms=3, lw=1, label=name)
-    axes.axhline(1, color="k", linestyle="--", linewidth=0.9, label="limit")
-    axes.set(xlabel="snapshot", ylabel="score / limit", ylim=(0, max(1.2, axes.get_ylim()[1])))
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+def comparison(study: Any, axes: Axes, rows: Rows, metric: str) -> None:
+    changes = [row for row in rows if study.cells[row]["scenario"] != "none"] or rows
+    grid = study.labels.grid(changes)
+    methods = [*dict.fromkeys(method for each in grid.values() for method in each)]
+    styles = _styles(study, methods)
+    for place, method in enumerate(methods):
+        own = {at: each[method] for at, each in enumerate(grid.values()) if method in each}
+        value, low, high = _estimates([study.summary[row] for row in own.values()], metric)
+        y = np.array([*own]) + 0.7 * ((place + 0.5) / len(methods) - 0.5)
+        reach, label = (value - low, high - value), typeset(method)
+        axes.errorbar(value, y, xerr=reach, ls="", ms=4, lw=1, label=label, **styles[method])
+    axes.set_yticks(range(len(grid)), [*map(typeset, grid)])
+    axes.set(xlabel=TITLES[metric], xlim=(0, None), ylim=(len(grid) - 0.5, -0.5))
+    _finish(axes)
+    axes.grid(False, axis="y")
+    axes.hlines(np.arange(len(grid) - 1) + 0.5, 0, axes.get_xlim()[1], "0.85", linewidth=0.6)
 
 
-def stacked(panels: Mapping[str, Callable[[Axes], None]]) -> Figure:
-    """Charts above one another, each drawn by its function under its title."""
-    height = 3.2 * len(panels)
-    figure = Figure(figsize=(10, height))
-    margins = {"left": 0.09, "right": 0.84, "bottom": 0.5 / height, "top": 1 - 0.35 / height}
-    column = figure.subplots(len(panels), squeeze=False, gridspec_kw=margins | {"hspace": 0.4})
-    for axes, (title, draw) in zip(column.flat, panels.items(), strict=True):
-        draw(axes)
-        axes.set_title(title, y=1, size=11, parse_math=False)
-    return figure
+def curves(study: Any, axes: Axes, rows: Rows) -> None:
+    labels = study.labels.apart([row for row in rows if study.cells[row]["scenario"] != "none"])
+    require(labels, "a curve needs a cell with a change")
+    styles = _styles(study, [*labels.values()])
+    for row, label in labels.items():
+        points = study.curve(row)
+        x, (value, low, high) = (
+            [one["false_alarm_rate"] for one in points],
+            _estimates(points, "delay_with_misses"),
+        )
+        axes.plot(x, value, label=typeset(label), ms=4, lw=1.2, markevery=0.15, **styles[label])
+        axes.fill_between(x, low, high, color=styles[label]["color"], alpha=0.15, lw=0)
+    cell = study.cells[next(iter(labels))]
+    if cell.get("equal_false_alarm"):
+        axes.axvline(cell["equal_false_alarm"], color="0.5", linestyle=":", linewidth=0.9)
+    axes.set(xscale="log", ylabel=TITLES["delay_with_misses"], ylim=(0, None))
+    axes.set_xlabel(f"Chance of a false alarm in {cell['monitored']} snapshots")
+    _plain_log(axes.xaxis, False)
+    _finish(axes)
+
+
+def chart(study: Any, axes: Axes, _: Rows, row: int, number: int) -> None:
+    cell, (run, place) = study.cells[row], study.replication(row, number)
+    is_plain = (
+        not any(is_source(key) and is_of_method(key) for key in cell) and "encoder" not in cell
+    )
+    if cell["method"] == "paper" and is_plain and not cell.get("equal_false_alarm"):
+        method: Any = make_method({key: one for key, one in cell.items() if is_of_method(key)})
+        control_chart(method.chart, run.baseline, run.monitored[place], axes)
+    else:
+        scores = dict(zip(run.statistics, run.scores[place].T, strict=True))
+        score_chart(scores, cell["baseline"], study.limit(row)[0], axes)
+    if (terms := study.terms(row)).start > 1:
+        axes.axvline(
+            cell["baseline"] + terms.start - 1.5, color="0.5", linestyle=":", linewidth=0.9
+        )
+
+
+def plot(study: Any, kind: str, axes: Axes | None, where: Any, *choices: Any) -> Axes:
+    if kind in ("heatmap", "lines", "comparison"):
+        one_of("metric", choices[0], TITLES)
+    rows = matching(study.cells, where)
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.subplots(layout="constrained")[1]
+    plots: dict[str, Any] = {
+        one.__name__: one for one in (heatmap, lines, comparison, curves, chart)
+    }
+    plots[kind](study, axes, rows, *choices)
+    return axes

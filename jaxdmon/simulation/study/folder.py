@@ -1,29 +1,30 @@
-"""A study's folder: its settings in `run.json`, a file for each replication, and filling it."""
+"""A study's folder: its settings in `run.json`, and a file for each replication of each group."""
 
+import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from jaxdmon.detection.method import Method
-from jaxdmon.simulation.engine.placement import Compute, describe_devices, place_work
-from jaxdmon.simulation.engine.replications import Replication, Work, replicate
-from jaxdmon.simulation.engine.sharing import Group
+from jaxdmon.simulation.cells import FOR_LIMITS
+from jaxdmon.simulation.engine.replications import Replication
+from jaxdmon.simulation.generator.dcsbm import SAMPLER
 from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.files import as_text, write_json, write_whole
 from jaxdmon.support.folders import Folder
 from jaxdmon.support.plugins import is_source
 
-FORMAT = 1
+FORMAT = 2
 # The columns of the traces that do not name them, by their number.
 UNNAMED = {1: ["modularity"], 5: ["modularity", "activity", "mixing", "sizes", "attributes"]}
 OUTPUTS = ("traces", "summary.csv", "tables.md", "figure1.png", "control_charts.png", "cluster")
+_NO_PART_OF_A_TRACE = ("replications", *FOR_LIMITS)
 
 Keys = dict[str, Any]
 
@@ -35,15 +36,48 @@ def condense(cells: Sequence[Keys]) -> tuple[Keys, list[Keys]]:
     return common, [{key: cell[key] for key in cell if key not in common} for cell in cells]
 
 
-def _difference(stored: Sequence[Keys], asked: Sequence[Keys]) -> str | None:
-    if len(stored) != len(asked):
-        return f"{len(stored)} cells there, {len(asked)} now"
-    for old, new in zip(stored, asked, strict=True):
-        for key in {**old, **new}:
-            # A key that the folder's release lacked was off.
-            if old.get(key) != new.get(key) and (key in old or (new[key] and not is_source(key))):
-                return f"{key}={as_text(old.get(key))} there, {as_text(new.get(key))} now"
+def identity(cell: Keys) -> str:
+    """Cells with the same one have the same traces."""
+    keys = {key: value for key, value in cell.items() if key not in _NO_PART_OF_A_TRACE}
+    return hashlib.sha256(json.dumps(keys, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def _differences(old: Keys, new: Keys) -> list[str]:
+    """A key that the folder's release lacked was off."""
+    was_off = {key for key in new.keys() - old if not is_source(key)}
+    was_off = {key for key in was_off if not new[key] or (key, new[key]) == ("scenario.start", 1)}
+    return [
+        f"{key}={as_text(old.get(key))} there, {as_text(new.get(key))} now"
+        for key in {**old, **new}
+        if old.get(key) != new.get(key) and key not in was_off
+    ]
+
+
+def _lost(stored: Sequence[Keys], asked: Sequence[Keys]) -> str | None:
+    """How a stored cell differs from the nearest one asked for, if its results would be lost."""
+    most: dict[str, int] = {}
+    for cell in asked:
+        most[identity(cell)] = max(most.get(identity(cell), 0), cell["replications"])
+    for old in (old for old in stored if most.get(identity(old), 0) < old["replications"]):
+        own = old | dict.fromkeys(FOR_LIMITS)
+        each = (_differences(own, new | dict.fromkeys(FOR_LIMITS)) for new in asked)
+        return [*min(each, key=len), "other code"][0]
     return None
+
+
+def read_replication(file: Path) -> Replication:
+    try:
+        with np.load(file, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        arrays.setdefault("statistics", np.array(UNNAMED.get(arrays["scores"].shape[-1], [])))
+        arrays.setdefault("began", np.full(arrays["alarms"].shape, np.nan, np.float32))
+        return Replication(**arrays)
+    except (FileNotFoundError, EOFError, KeyError, ValueError, TypeError, zipfile.BadZipFile):
+        raise InputError(f"{file} is missing or damaged: delete it and rerun the study") from None
+
+
+def trace_file(traces: Path, group: int, number: int) -> Path:
+    return traces / f"group_{group}" / f"replication_{number:06d}.npz"
 
 
 @dataclass(frozen=True)
@@ -54,12 +88,16 @@ class StudyFolder:
     def _folder(self) -> Folder:
         return Folder(self.path, "run.json", OUTPUTS, ("format", "settings", "cells"))
 
+    @property
+    def traces(self) -> Path:
+        return self.path / "traces"
+
     def record(self) -> dict[str, Any]:
         """The content of `run.json`."""
         require(self._folder.is_ours, f"{self.path} holds no study: it has no run.json of one")
         record = json.loads((self.path / "run.json").read_bytes())
-        version = record["format"]
-        require(version == FORMAT, f"{self.path} has format {version}, which needs a newer jaxdmon")
+        newer = f"{self.path} has format {record['format']}, which needs a newer jaxdmon"
+        require(record["format"] in (1, FORMAT), newer)
         return dict(record)
 
     def cells(self) -> list[Keys]:
@@ -70,80 +108,49 @@ class StudyFolder:
         write_json(self.path / "run.json", self.record() | dict(changes))
 
     @contextmanager
-    def claimed(self, cells: Sequence[Keys], facts: Mapping[str, Any]) -> Iterator[None]:
-        """Hold the folder for these cells, unless it has other results or another run holds it."""
-        settings, differences = condense(cells)
-        record = {"format": FORMAT, "complete": False, "seconds": 0, **facts}
-        record |= {"settings": settings, "cells": differences}
-        with self._folder.claimed(lambda marker: write_json(marker, record)):
-            difference = _difference(self.cells(), json.loads(json.dumps(cells)))
-            other = f"{self.path} holds a study with other settings ({difference}): choose another"
-            require(difference is None, other)
+    def claimed(self, first: Mapping[str, Any] | None = None) -> Iterator[None]:
+        """Keep other runs out. A new folder gets the `first` record."""
+        with self._folder.claimed(lambda marker: write_json(marker, first)):
             yield
 
-    def require_revision(self, method: Method) -> None:
-        """Before adding to the results of this method."""
-        record = self.record()
-        require(
-            record.get("revisions", {}).get(method.name, 1) == method.revision,
-            f"{self.path} was begun with another revision of method={method.name}, by jaxdmon "
-            f"{record['versions']['jaxdmon']}: finish it with that, or choose another folder",
+    def require_room(self, cells: Sequence[Keys], limit_cells: Sequence[Keys]) -> None:
+        """Refuse cells that lack any whose results the folder holds."""
+        record, stored = self.record(), self.cells()
+        cells = json.loads(json.dumps(cells))
+        if record["format"] == 1:
+            each = (one for pair in zip(stored, cells, strict=False) for one in _differences(*pair))
+            counts = f"{len(stored)} cells there, {len(cells)} now" * (len(stored) != len(cells))
+            difference = next(each, counts)
+        elif (difference := _lost(stored, cells)) is None:
+            lost = _lost(quiet := record["limit_cells"], [*limit_cells, *cells])
+            runs = max((cell["replications"] for cell in quiet), default=0)
+            difference = lost and f"equal_false_alarm with limit_runs={runs} there, fewer now"
+        grows = ", or ask for all that it has and more" * (record["format"] > 1)
+        other = (
+            f"{self.path} holds a study with other settings ({difference}): choose another{grows}"
         )
+        require(not difference, other)
 
-    def _file(self, group: int, number: int) -> Path:
-        return self.path / "traces" / f"group_{group}" / f"replication_{number:06d}.npz"
+    def require_revisions(self, revisions: Mapping[str, int]) -> None:
+        """Before adding results of these methods."""
+        record = self.record()
+        old = record.get("revisions", {})
+        revised = [f"method={name}" for name, new in revisions.items() if old.get(name, new) != new]
+        for what in [*revised, *["the sampler"] * (record.get("sampler", 1) != SAMPLER)]:
+            raise InputError(
+                f"{self.path} was begun with another revision of {what}, by jaxdmon "
+                f"{record['versions']['jaxdmon']}: go on with that, or choose another folder"
+            )
 
     def has(self, group: int, number: int) -> bool:
         """Whether a replication is stored whole. A power cut can leave a file without its end."""
-        return zipfile.is_zipfile(self._file(group, number))
+        return zipfile.is_zipfile(trace_file(self.traces, group, number))
 
     def write(self, group: int, number: int, replication: Replication) -> None:
-        file, content = self._file(group, number), io.BytesIO()
+        file, content = trace_file(self.traces, group, number), io.BytesIO()
         file.parent.mkdir(parents=True, exist_ok=True)
         np.savez(content, allow_pickle=False, **replication._asdict())
         write_whole(file, content.getvalue())
 
     def read(self, group: int, number: int) -> Replication:
-        file = self._file(group, number)
-        try:
-            with np.load(file, allow_pickle=False) as arrays:
-                named = {"statistics": np.array(UNNAMED.get(arrays["scores"].shape[-1], []))}
-                return Replication(**named | dict(arrays))
-        except (FileNotFoundError, EOFError, KeyError, ValueError, TypeError, zipfile.BadZipFile):
-            cure = "delete it and rerun the study"
-            raise InputError(f"{file} is missing or damaged: {cure}") from None
-
-
-Missing = dict[int, list[int]]  # replication numbers, by group
-
-
-def still_missing(folder: StudyFolder, wanted: Mapping[int, Iterable[int]]) -> Missing:
-    missing = {
-        group: [number for number in numbers if not folder.has(group, number)]
-        for group, numbers in wanted.items()
-    }
-    return {group: numbers for group, numbers in missing.items() if numbers}
-
-
-def count(missing: Missing) -> int:
-    return sum(map(len, missing.values()))
-
-
-class Task(NamedTuple):
-    """What this machine or a cluster's job is to do."""
-
-    folder: StudyFolder
-    groups: Sequence[Group]
-    missing: Missing
-    compute: Compute
-
-    def run(self, advance: Callable[[int], object] = lambda _: None) -> dict[str, object]:
-        """Returns the devices that did the work."""
-        works = []
-        for index, numbers in self.missing.items():
-            group = self.groups[index]
-            works.append(Work(index, group, numbers, place_work(group, self.compute, len(numbers))))
-        for finished in replicate(works):
-            self.folder.write(*finished)
-            advance(1)
-        return describe_devices()
+        return read_replication(trace_file(self.traces, group, number))

@@ -10,7 +10,9 @@ from jaxdmon.charts import EWMA
 from jaxdmon.dmon import collapse, square_root_collapse
 from jaxdmon.graphs import make_graph
 from jaxdmon.simulation import Network
-from jaxdmon.simulation.study.figures import control_chart, stacked
+from jaxdmon.simulation.study.charts import control_chart
+from jaxdmon.simulation.study.figures import typeset
+from jaxdmon.simulation.study.pages import stacked
 from jaxdmon.simulation.study.run import simulate
 
 
@@ -53,7 +55,9 @@ def block_rates() -> Figure:
         for (row, column), rate in np.ndenumerate(graph.propensities):
             ink = "white" if rate < 12 else "black"
             axes.text(column, row, f"{rate:g}", color=ink, ha="center", va="center")
-        axes.set_title(f"λ_in = {graph.lambda_in:g}, λ_out = {graph.lambda_out:g}")
+        axes.set_title(
+            typeset(f"lambda_in = {graph.lambda_in:g}, lambda_out = {graph.lambda_out:g}")
+        )
         axes.set(xticks=range(4), yticks=range(4), xlabel="community")
     panels[0].set_ylabel("community")
     figure.colorbar(image, ax=panels, label="λ", pad=0.01, ticks=range(2, 19, 4))

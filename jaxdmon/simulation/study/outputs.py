@@ -1,53 +1,47 @@
-"""Which figures and tables a study gets."""
+"""Writing a study's summary, tables and figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
-from jaxdmon.simulation.cells import Cell
-from jaxdmon.simulation.study.metrics import paper_tables
-from jaxdmon.simulation.study.results import Study, swept_keys
-from jaxdmon.support.files import as_text, write_figure, write_whole
-
-MOST_CHARTS = 6
-MOST_HEATMAP_ROWS = 12
-
-
-def describe(study: Study, cell: int, swept: Sequence[str]) -> str:
-    """A cell's scenario, and whatever tells it from the others."""
-    settings = study.cells[cell]
-    keys = [key for key in ("scenario.lambda_in", "scenario.lambda_out", *swept) if key in settings]
-    pairs = [f"{key.removeprefix('scenario.')}={as_text(settings[key])}" for key in keys]
-    return " ".join([settings["scenario"], *pairs])
+from jaxdmon.simulation.study import tables
+from jaxdmon.simulation.study.folder import OUTPUTS
+from jaxdmon.support.checks import require
+from jaxdmon.support.files import write_csv, write_figure, write_whole
 
 
-def labelled_rows(study: Study) -> list[tuple[str, dict]]:
-    swept = swept_keys(study.cells)
-    return [(describe(study, cell, swept), row) for cell, row in enumerate(study.summary)]
+def _write(study: Any, files: dict[str, Callable[[Path], object]], is_all: bool) -> None:
+    """The record lists our files, so that a figure of the user's with such a name stays."""
+    ours = {Path(name).name for name in study.folder.record().get("files", [])}
+    for name in files.keys() - ours - {*OUTPUTS}:
+        taken = f"{study.path} already has {name} from elsewhere: move it, and run this again"
+        require(not (study.path / name).exists(), taken)
+    study.folder.update_record({"files": sorted({*ours, *files})})
+    for name, write in files.items():
+        write(study.path / name)
+    if is_all:
+        for name in ours - files.keys():
+            (study.path / name).unlink(missing_ok=True)
+        study.folder.update_record({"files": sorted(files)})
 
 
-def write_figures(study: Study, cells: Sequence[Cell]) -> None:
-    from jaxdmon.simulation.study import figures  # Matplotlib takes a while to import
+def write_outputs(study: Any, with_figures: bool) -> None:
+    files: dict[str, Any] = {"summary.csv": partial(write_csv, rows=study.summary)}
+    if study.differences:
+        files["differences.csv"] = partial(write_csv, rows=study.differences)
+    if not with_figures:
+        return _write(study, files, False)
+    import matplotlib
 
-    rows, swept = labelled_rows(study), swept_keys(study.cells)
-    grids: dict[str, list[dict]] = {}
-    for settings, row in zip(study.cells, study.summary, strict=True):
-        if row["scenario"] == "structural":
-            keys = [key for key in swept if key in settings]
-            title = " ".join(f"{key}={as_text(settings[key])}" for key in keys)
-            grids.setdefault(f"{title} ({row['replications']} replications)", []).append(row)
-    if grids:
-        shown = dict(list(grids.items())[:MOST_HEATMAP_ROWS])
-        write_figure(study.path / "figure1.png", figures.heatmaps(shown))
-    if others := [(label, row) for label, row in rows if row["scenario"] != "structural"]:
-        write_whole(study.path / "tables.md", paper_tables(others))
-    if len(cells) <= MOST_CHARTS:
-        panels = {}
-        for number, (cell, (label, _)) in enumerate(zip(cells, rows, strict=True)):
-            run, place = study.replication(number, 0)
-            scores = dict(zip(run.statistics, run.scores[place].T, strict=True))
-            draw = partial(figures.score_chart, scores, cell.baseline)
-            if cell.method.shortcuts.rechart:
-                phases = run.baseline, run.monitored[place]
-                draw = partial(figures.control_chart, vars(cell.method)["chart"], *phases)
-            panels[f"{label}, replication 0"] = draw
-        write_figure(study.path / "control_charts.png", figures.stacked(panels))
+    from jaxdmon.simulation.study.pages import STYLE, pages
+    from jaxdmon.support.fonts import make_legible
+
+    made = tables.of_study(study)
+    files["tables.md"] = partial(write_whole, content=tables.as_markdown(made))
+    files["tables.tex"] = partial(write_whole, content=tables.as_latex(made))
+    with matplotlib.rc_context(STYLE):
+        for name, figure in pages(study):
+            write = partial(write_figure, figure=make_legible(figure), dpi=150)
+            files |= {f"{name}.png": write, f"{name}.pdf": write}
+        _write(study, files, True)

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from os import PathLike
@@ -14,15 +14,18 @@ from typing import Any
 
 from tqdm import tqdm
 
-from jaxdmon.simulation.cells import Cell, make_cell
+from jaxdmon.simulation.cells import Cell, limit_cells, make_cells
 from jaxdmon.simulation.engine.placement import Compute, place_work
 from jaxdmon.simulation.engine.sharing import group_cells
+from jaxdmon.simulation.generator.dcsbm import SAMPLER
+from jaxdmon.simulation.study import growth
 from jaxdmon.simulation.study.cluster import Cluster, check_cluster, compute_on_cluster
-from jaxdmon.simulation.study.folder import StudyFolder, Task, count, still_missing
-from jaxdmon.simulation.study.outputs import write_figures
+from jaxdmon.simulation.study.folder import FORMAT, StudyFolder, condense, identity
+from jaxdmon.simulation.study.growth import Task, count, still_missing
+from jaxdmon.simulation.study.jobs import wait_for_earlier
+from jaxdmon.simulation.study.outputs import write_outputs
 from jaxdmon.simulation.study.results import Study
 from jaxdmon.support.checks import combinations, require
-from jaxdmon.support.files import write_csv
 from jaxdmon.support.plugins import load
 
 
@@ -35,6 +38,35 @@ def _progress_bar(total: int, left: int, shown: bool) -> tqdm:
     interval = 0.2 if sys.stderr.isatty() else 3  # a log file keeps every update
     counts = {"total": total, "initial": total - left, "unit": ""}
     return tqdm(desc="replications", disable=not shown, mininterval=interval, **counts)
+
+
+def _still_to_come(folder: StudyFolder) -> Callable[[], int]:
+    """Counts the files that the folder's own record calls for, and that it lacks."""
+    layout, record = growth.layout_of(folder), folder.record()
+    cells = folder.cells() + record.get("limit_cells", [])
+    missing = {
+        at: [*range(cells[members[0][0]]["replications"])] for at, members in enumerate(layout)
+    }
+
+    def left() -> int:
+        nonlocal missing
+        return count(missing := still_missing(folder, missing))
+
+    return left
+
+
+def _fill(task: Task, cluster: Cluster | None, progress: bool, figures: bool) -> dict[str, Any]:
+    """Returns what the record says of that."""
+    total = sum(task.cells[members[0][0]].replications for members in task.layout)
+    with _progress_bar(total, count(task.missing), progress) as bar:
+
+        def done(replications: int) -> None:
+            bar.update(replications)
+            if figures:  # they take a second to import, and the cores are busy
+                import_module("jaxdmon.simulation.study.pages")
+
+        device = compute_on_cluster(cluster, task, done) if cluster else task.run(done)
+    return {"device": device, "computed": count(task.missing)}
 
 
 def run_study(
@@ -51,39 +83,44 @@ def run_study(
     require(len(cells) > 0, "a study needs at least one cell")
     require(str(out) != "", "out is empty: give a folder")
     cells = list(dict.fromkeys(cells))
-    folder, groups = StudyFolder(Path(out).expanduser().absolute()), group_cells(cells)
+    quiet, limit_places = limit_cells(cells)
+    folder, groups = StudyFolder(Path(out).expanduser().absolute()), group_cells([*cells, *quiet])
     if cluster is None:
         for group in groups:
             place_work(group, compute, group.replications)
     else:
         check_cluster(cluster, folder)
+    keys, quiet_keys = ([cell.flat() for cell in part] for part in (cells, quiet))
+    identities = [*map(identity, keys + quiet_keys)]
+    layout = [[(row.number, identities[row.number]) for row in group.rows] for group in groups]
     revisions = {group.method.name: group.method.revision for group in groups}
-    facts = {"versions": _versions(), "revisions": revisions}
-    with folder.claimed([cell.flat() for cell in cells], facts):
+    plan = dict(zip(("settings", "cells"), condense(keys), strict=True)) | {
+        "timings": [cell.scenario.timing[:2] for cell in cells],
+        "limit_cells": quiet_keys,
+        "limit_rows": [None if at is None else len(cells) + at for at in limit_places],
+    }
+    facts = {"format": FORMAT, "complete": False, "seconds": 0, "versions": _versions()}
+    with folder.claimed(facts | {"revisions": revisions, "sampler": SAMPLER} | plan):
+        folder.require_room(keys, quiet_keys)
+        wait_for_earlier(folder.path / "cluster", _still_to_come(folder))
         wanted = {index: range(group.replications) for index, group in enumerate(groups)}
-        missing, news = still_missing(folder, wanted), dict[str, Any]()
-        for index in missing:
-            folder.require_revision(groups[index].method)
-        total = sum(group.replications for group in groups)
+        is_laid_out = folder.record()["format"] == 1 or growth.layout_of(folder) == layout
+        missing = (
+            still_missing(folder, wanted)
+            if is_laid_out
+            else {at: [*of] for at, of in wanted.items()}
+        )
         if missing:
-            with _progress_bar(total, count(missing), progress) as bar:
-
-                def done(replications: int) -> None:
-                    bar.update(replications)
-                    # The summary and the figures take a second to import, and the cores are busy.
-                    for name in ("scipy.stats", "jaxdmon.simulation.study.figures")[: 1 + figures]:
-                        import_module(name)
-
-                task = Task(folder, groups, missing, compute)
-                device = compute_on_cluster(cluster, task, done) if cluster else task.run(done)
-            news = {"device": device, "computed": count(missing)}
-        members = [[row.number for row in group.rows] for group in groups]
-        folder.update_record(news | {"groups": members})
-        study = Study(folder.path)
-        write_csv(folder.path / "summary.csv", study.summary)
-        if figures:
-            write_figures(study, cells)
-        if missing or not folder.record()["complete"]:
+            folder.require_revisions(revisions)
+            folder.update_record(plan | {"revisions": revisions, "complete": False, "groups": []})
+            growth.lay_out(folder, layout)
+            task = Task(folder, [*cells, *quiet], layout, missing, compute).carried_over()
+            folder.update_record(_fill(task, cluster, progress, figures) if task.missing else {})
+        members = {"groups": [[row for row, _ in group] for group in layout]}
+        folder.update_record(members | (plan if folder.record()["format"] == FORMAT else {}))
+        growth.clear_earlier(folder)
+        write_outputs(study := Study(folder.path), figures)
+        if not folder.record()["complete"]:
             seconds = round(time.perf_counter() - started, 3)
             folder.update_record({"complete": True, "seconds": seconds})
     return study
@@ -93,6 +130,7 @@ def simulate(
     settings: Mapping[str, Any] | None = None,
     *,
     sweep: Mapping[str, Iterable[Any]] | None = None,
+    cases: Iterable[Mapping[str, Any]] = ({},),
     out: str | PathLike[str] | None = None,
     compute: Compute | None = None,
     cluster: Cluster | None = None,
@@ -102,10 +140,12 @@ def simulate(
 ) -> Study:
     """`jaxdmon simulate`, with its keys: as keywords, or in `settings` when they have a dot.
 
-    Without `out`, the traces last as long as the result does, and no figure is drawn.
+    Each of the `cases` has keys of its own, and is swept. Without `out`, the traces last as long
+    as the result does, and no figure is drawn.
     """
     fixed, own = {**(settings or {}), **named}, load(plugins)
-    cells = [make_cell(fixed | values, own) for values in combinations(sweep or {})]
+    swept = combinations(sweep or {})
+    cells = make_cells([fixed | {**case} | values for case in cases for values in swept], own)
     if out is not None:
         return run_study(cells, out, compute=compute, cluster=cluster, progress=progress)
     require(cluster is None, "a cluster needs out: a folder that all of its nodes can see")
