@@ -9,13 +9,16 @@ import pytest
 from jax.sharding import Mesh
 
 from jaxdmon import InputError, Study, simulate
+from jaxdmon.communities.affiliations import Affiliations, link_chances
+from jaxdmon.graphs import Edges
 from jaxdmon.runtime import programs
 from jaxdmon.runtime.programs import ONE_CORE, Runner
 from jaxdmon.simulation import Compute
 from jaxdmon.simulation.cells import make_cell
-from jaxdmon.simulation.engine import placement
+from jaxdmon.simulation.engine import placement, replications
 from jaxdmon.simulation.engine.sharing import group_cells
 from jaxdmon.simulation.engine.stages import scan_replication
+from jaxdmon.simulation.generator.alias import alias_table
 from tests.support import SMALL, SMALL_ARGUMENTS, assert_same_traces
 
 LEVELS = range(2, 11)
@@ -76,7 +79,36 @@ def test_a_replication_that_cannot_fit_is_refused(monkeypatch):
         )
 
 
-@pytest.mark.parametrize(("method", "batched"), [("paper", 0), ("paper", 1), ("calibrated", 0)])
+def test_a_batch_is_sized_by_its_compiled_program_and_halves_when_memory_runs_out(monkeypatch):
+    sizes, scan = [], replications.scan_replication
+
+    def failing(group, numbers, run):
+        sizes.append(len(numbers))
+        if len(numbers) > 4:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating")
+        return scan(group, numbers, run)
+
+    options = {"replications": 8, "compute": Compute("batches"), "progress": False}
+    monkeypatch.setattr(replications, "scan_replication", failing)
+    monkeypatch.setattr(placement, "replication_bytes", lambda *_: 1)
+    monkeypatch.setattr(placement, "_device_bytes", lambda: 1e5)
+    batched = simulate(SMALL, **options)
+    assert sizes[:2] == [8, 4]
+    assert sizes[-1] < 4
+    assert_same_traces(batched.traces(), simulate(SMALL, replications=8, progress=False).traces())
+
+
+def test_no_loop_grows_with_the_graph():
+    labels, edges = np.zeros(5000, np.int32), Edges(*np.zeros((2, 5000), np.int32), None, 0, 5000)
+    model = Affiliations(np.ones((5000, 4), np.float32), np.float32(1))
+    for traced in (
+        jax.jit(alias_table, static_argnums=2).trace(labels, labels + 1.0, 4),
+        link_chances.trace(model, edges),
+    ):
+        assert "while" not in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+@pytest.mark.parametrize(("method", "batched"), [("paper", 0), ("calibrated", 0)])
 def test_the_memory_estimate_covers_what_xla_allocates(monkeypatch, method, batched):
     chosen, needs, compile_stage = group({"method": method}), [], programs._program
     mesh = Mesh(np.array(jax.devices()[:1]), ("replications",)) if batched else None

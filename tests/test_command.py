@@ -9,6 +9,7 @@ import psutil
 import pytest
 from hydra import compose, initialize_config_dir
 
+import jaxdmon
 from jaxdmon import Study, simulate
 from jaxdmon.cli import simulate as cli
 from jaxdmon.detection.choices import GROUPS
@@ -65,6 +66,56 @@ def test_any_key_can_be_swept(call, tmp_path):
     assert Study(tmp_path / "o").cells[5]["seed"] == 8
 
 
+@pytest.fixture
+def cells_of(call, monkeypatch):
+    """Those that a command would run."""
+
+    def cells(*arguments):
+        def stop(cells, out, **_):
+            found.extend(cell.flat() | {"out": out} for cell in dict.fromkeys(cells))
+            raise KeyboardInterrupt
+
+        found = []
+        monkeypatch.setattr(jaxdmon, "run_study", stop, raising=False)
+        assert call(*arguments) == 130
+        return found
+
+    return cells
+
+
+def test_a_key_applies_to_the_cells_that_have_it(cells_of):
+    line = "-m method=paper,blocks chart=cusum chart.slack=1 method.alpha=0.1,0.3 "
+    cells = cells_of(*line.split(), "scenario=none,rewiring", "scenario.share=0.01,0.02")
+    keys = "method", "chart.slack", "method.alpha", "scenario.share"
+    assert {tuple(map(cell.get, keys)) for cell in cells} == {
+        (*method, share)
+        for method in (("paper", 1, None), ("blocks", None, 0.1), ("blocks", None, 0.3))
+        for share in (None, 0.01, 0.02)
+    }
+    assert len(cells) == 9
+
+
+def test_the_named_studies_have_their_cells(cells_of):
+    counts = {name: len(cells_of("-cn", name)) for name in ("corner", "subtle", "false_alarms")}
+    assert counts == {"corner": 75, "subtle": 42, "false_alarms": 10}
+    assert [cell["method.k"] for cell in cells_of("-cn", "subtle", "method=calibrated")] == [
+        None
+    ] * 7
+
+
+def test_hydras_own_forms(cells_of, main, monkeypatch, capsys):
+    cells = cells_of(
+        "-m", "seed=sort(range(10,15,2),reverse=true)", "hydra.sweep.dir=a/${baseline}"
+    )
+    assert [(cell["seed"], cell["out"]) for cell in cells] == [
+        (seed, "a/50") for seed in (14, 12, 10)
+    ]
+    assert cells_of("hydra.run.dir=b")[0]["out"] == "b"
+    monkeypatch.setenv("COMP_LINE", "jaxdmon simulate seed=1 scenario=sp")
+    assert main("-sc", "query=bash") == 0
+    assert capsys.readouterr().out.split() == ["scenario=split"]
+
+
 def test_the_command_line_replaces_a_named_sweep(call, tmp_path):
     overrides = ["scenario.lambda_in=17.7", "scenario.lambda_out=2.05"]
     assert call(*QUICK, "-cn", "figure1", *overrides, "out=o") == 0
@@ -103,7 +154,12 @@ def test_a_tilde_is_the_home_folder(call, tmp_path, monkeypatch):
         ("+compute.speed=3", "no setting compute.speed"),
         ("scenario=spilt", "scenario must be one of"),
         ("-m scenario=split,spilt", "scenario must be one of"),
-        ("-cn figure2", "figure1, tables"),
+        ("-cn figure2", "false_alarms, figure1"),
+        ("-m method=paper,blocks method.colour=1", "no setting method.colour"),
+        ("-m scenario=none,split scenario.share=0.1", "no setting scenario.share"),
+        ("scenario=split scenario.start=51", "scenario.start must be"),
+        ("equal_false_alarm=0.01 limit_runs=50", "limit_runs must be a whole number from 100"),
+        ("graph.growth=0.5", "over 10,000,000 nodes"),
         ("seed=1,2", "add -m"),
         ("seed=(", "cannot read"),
         ("seed", "key=value"),
@@ -138,6 +194,8 @@ def test_a_mistake_gets_one_line_and_no_output(call, capsys, tmp_path, arguments
 @pytest.mark.parametrize("group", ["method", "chart", "scenario"])
 def test_each_choice_has_the_same_keys_in_hydra_and_in_python(group):
     for choice in SCENARIOS if group == "scenario" else GROUPS[group][1]:
+        if choice.name == "change":  # it needs a generator
+            continue
         chosen = {group: choice.name} | ({"method": "paper"} if group == "chart" else {})
         with initialize_config_dir(str(config_folder("conf")), version_base="1.3"):
             job = cli.as_job(compose("config", [f"{key}={name}" for key, name in chosen.items()]))
@@ -192,7 +250,9 @@ def test_a_lost_part_of_a_cluster_is_named_and_alone_run_again(command, call, tm
 
 def test_the_papers_other_figures(main, tmp_path):
     assert main("figures", "--out", "o") == 0
-    assert {path.name for path in stored_files(tmp_path)} == {f"figure{n}.png" for n in (3, 5, 6)}
+    assert {path.name for path in stored_files(tmp_path)} == {
+        f"figure{n}.{kind}" for n in (3, 5, 6) for kind in ("png", "pdf")
+    }
 
 
 def test_a_study_of_ones_own(call, tmp_path):

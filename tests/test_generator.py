@@ -8,7 +8,7 @@ from scipy import stats
 from jaxdmon import InputError
 from jaxdmon.runtime.keys import replication_key
 from jaxdmon.simulation import Population, power_law, sample_graph
-from jaxdmon.simulation.generator.alias import alias_table, scale_word
+from jaxdmon.simulation.generator.alias import alias_table, scale_word, steady_sums
 from jaxdmon.simulation.generator.poisson import poisson
 from tests.support import assert_trees_close, dense
 
@@ -117,6 +117,15 @@ def test_alias_tables_stay_accurate_for_many_nodes():
     labels, theta = np.arange(100_000) % 4, np.asarray(power_law(KEY, 100_000, 2, 4, 64), float)
     expected = theta / np.bincount(labels, theta)[labels]
     np.testing.assert_allclose(implied_shares(labels, theta, 4), expected, rtol=5e-3)
+
+
+def test_sums_are_the_same_in_any_order():
+    rng = np.random.default_rng(0)
+    labels, theta = rng.integers(4, size=100_000), rng.pareto(1, 100_000).astype(np.float32)
+    orders = (np.arange(100_000), rng.permutation(100_000))
+    sums = [jax.jit(steady_sums, static_argnums=2)(theta[at], labels[at], 5) for at in orders]
+    np.testing.assert_array_equal(*sums)
+    np.testing.assert_allclose(sums[0], np.bincount(labels, theta, 5), rtol=2e-7)
 
 
 @pytest.mark.parametrize(

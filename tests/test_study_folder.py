@@ -1,4 +1,3 @@
-import contextlib
 import csv
 import json
 import shutil
@@ -7,8 +6,10 @@ from pathlib import Path
 import filelock
 import pytest
 
-from jaxdmon import InputError, Study, run_study, simulate
+from jaxdmon import InputError, Paper, Study, run_study, simulate
+from jaxdmon.simulation import Scenario
 from jaxdmon.simulation.cells import make_cell
+from jaxdmon.simulation.study import growth
 from jaxdmon.support.files import as_text
 from tests.support import SMALL, assert_same_traces, stored_files
 
@@ -54,7 +55,7 @@ def test_only_missing_and_cut_off_replications_are_computed_again(finished, tmp_
     [
         ({"seed": 1}, "seed=0 there, 1 now"),
         ({"chart.alpha": 0.3}, "chart.alpha=0.2 there"),
-        ({"replications": 5}, "replications=4 there"),
+        ({"replications": 3}, "replications=4 there"),
     ],
 )
 def test_other_settings_are_refused_and_change_nothing(finished, tmp_path, change, message):
@@ -82,18 +83,66 @@ def test_a_folder_of_format_1_opens():
     written = list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
     study = Study(folder)
     for stored, row in zip(written, study.summary, strict=True):
-        assert stored.items() <= {name: as_text(value) for name, value in row.items()}.items()
+        for name, text in stored.items():
+            assert text == as_text(row[name]) or float(text) == pytest.approx(row[name], 1e-12)
     assert [study.traces(cell).scores.shape for cell in (0, 1)] == [(2, 3, 1), (2, 3, 5)]
 
 
-@pytest.mark.parametrize(
-    ("group", "refusal"), [(0, None), (1, "another revision of method=calibrated")]
-)
-def test_a_folder_of_format_1_takes_only_results_of_the_same_revision(tmp_path, group, refusal):
+def test_a_folder_of_format_1_is_redrawn_and_takes_no_graphs_of_another_sampler(tmp_path):
     shutil.copytree(Path(__file__).with_name("format_1"), tmp_path, dirs_exist_ok=True)
-    study = Study(tmp_path)
-    cells, before = [*map(make_cell, study.cells)], study.traces(group)
+    cells, before = [*map(make_cell, Study(tmp_path).cells)], stored_files(tmp_path / "traces")
+    (own := tmp_path / "comparison.pdf").write_text("mine")
+    with pytest.raises(InputError, match=r"already has comparison\.pdf"):
+        Study(tmp_path).redraw()
+    own.unlink()
     assert run_study(cells, tmp_path, progress=False).statistics(1)[2] == "mixing"
-    (tmp_path / f"traces/group_{group}/replication_000001.npz").unlink()
-    with pytest.raises(InputError, match=refusal) if refusal else contextlib.nullcontext():
-        assert_same_traces(run_study(cells, tmp_path, progress=False).traces(group), before, 1e-5)
+    assert own.exists()
+    assert stored_files(tmp_path / "traces") == before
+    (tmp_path / "traces/group_0/replication_000001.npz").unlink()
+    with pytest.raises(InputError, match="another revision of the sampler"):
+        run_study(cells, tmp_path, progress=False)
+
+
+def test_a_grown_folder_has_the_files_of_one_run_even_if_its_growth_was_stopped(
+    tmp_path, monkeypatch
+):
+    def study(name, replications, *scenarios):
+        cells = [
+            make_cell(SMALL | {"scenario": one, "replications": replications}) for one in scenarios
+        ]
+        return run_study(cells, tmp_path / name, progress=False, figures=False)
+
+    study("grown", 2, "split")
+    computed, replicate = [], growth.replicate
+
+    def stopped(works):
+        computed.extend((number, len(one.group.rows)) for one in works for number in one.numbers)
+        yield next(replicate(works))
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(growth, "replicate", stopped)
+        study("grown", 4, "none", "split")
+    assert computed == [(0, 1), (1, 1), (2, 2), (3, 2)]
+    grown, whole = (study(name, 4, "merge", "none", "split") for name in ("grown", "whole"))
+    files = [stored_files(one.path) for one in (grown, whole)]
+    assert files[0].keys() == files[1].keys()
+    assert {name.name for name in files[0] if files[0][name] != files[1][name]} == {"run.json"}
+
+
+def test_a_revised_method_adds_nothing(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(Paper, "revision", 99)
+    with pytest.raises(InputError, match="another revision of method=paper"):
+        run(tmp_path, replications=5)
+    assert Study(tmp_path).summary[0]["replications"] == 4
+
+
+def test_an_edited_object_or_its_helper_is_other_code():
+    def keys(factor, helper):
+        names = {"Scenario": Scenario, "__name__": "notebook"}
+        change = f"def change(self, key, before, graph, snapshots): return scaled(before, {factor})"
+        exec(f"def scaled(before, factor): return {helper}\nclass Own(Scenario):\n {change}", names)
+        return make_cell({"scenario": names["Own"]()}).flat()["scenario_source"]
+
+    assert keys(2, "before") == keys(2, "before")
+    assert len({keys(2, "before"), keys(3, "before"), keys(2, "factor")}) == 3

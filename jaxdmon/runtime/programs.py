@@ -138,7 +138,9 @@ def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages
         try:
             return lowered.compile(options)
         except jax.errors.JaxRuntimeError as error:
-            accepted = {name: value for name, value in options.items() if name not in str(error)}
+            # The loop of a tiny graph becomes one kernel, which cannot hold a barrier.
+            cause = str(error).replace("opt-barrier", "xla_disable_hlo_passes")
+            accepted = {name: value for name, value in options.items() if name not in cause}
             if accepted == options:
                 raise
             options = accepted

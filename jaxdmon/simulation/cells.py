@@ -79,7 +79,7 @@ def limit_cells(cells: Sequence[Cell]) -> tuple[list[Cell], list[int | None]]:
         runs[one] = max(runs.get(one, 0), cell.limit_runs or usual)
     places = {cell: place for place, cell in enumerate(runs)}
     made = [dataclasses.replace(cell, replications=count) for cell, count in runs.items()]
-    return made, [cell and places[cell] for cell in quiet]
+    return made, [None if cell is None else places[cell] for cell in quiet]
 
 
 def _parts(settings: Mapping[str, Any], plugins: Sequence[Any]) -> dict[str, Any]:
@@ -119,8 +119,9 @@ def make_cells(each: Sequence[Mapping[str, Any]], plugins: Sequence[Any] = ()) -
         kind = tuple((at, one if isinstance(one, str) else id(one)) for at, one in choices.items())
         owns.append(found.get(kind) or found.setdefault(kind, _own_keys(choices, plugins)))
     somewhere = set[str]().union(*found.values())
+    # With a single kind of cell, that tells best what is wrong.
     dotted = {key for settings in each for key in settings if "." in key}
-    require_known(sorted(dotted), sorted(somewhere))
+    require_known(sorted(dotted) * (len(found) > 1), sorted(somewhere))
     return [
         make_cell(
             {key: one for key, one in settings.items() if key in own or key not in somewhere},

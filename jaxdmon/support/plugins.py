@@ -52,7 +52,7 @@ def load(plugins: Any) -> list[Any]:
 
 
 def _texts(function: Any, seen: set) -> Iterator[str]:
-    """Its code, which a notebook may no longer have as text, and the helpers and constants it names."""
+    """Its code, which may not be there as text, and the helpers and constants that it names."""
     function = inspect.unwrap(getattr(function, "fget", None) or function)
     if not inspect.isfunction(function) or function in seen:
         return

@@ -77,7 +77,7 @@ def _began(method: Method, trace: Trace, scores: np.ndarray) -> np.ndarray:
 
 
 def _recovery(group: Group, planted: Any, found: Any) -> tuple[float, float]:
-    """The NMI and the communities in use. Any partition of a few nodes is nearly the planted one."""
+    """The NMI and the communities in use. A few nodes would match the planted ones by chance."""
     if found is None or planted is None:
         return np.nan, np.nan if found is None else len(np.unique(found))
     graph, present = group.design.graph, planted >= 0

@@ -115,7 +115,7 @@ def as_baseline(design: Design, planned: Planned) -> Baseline:
 
 def as_trace(scores: Scores, lanes: int = 0, numbers: Any = jnp) -> Trace:
     """A statistic's charts come after so many axes. `numbers` is NumPy, or JAX's."""
-    ratios, highest, residuals = OrderedDict(), {}, scores.residuals or {}
+    ratios, highest, residuals = OrderedDict(), dict[str, Any](), scores.residuals or {}
     for name, given in scores.ratios.items():
         charts = numbers.asarray(given, "float32")
         charts = charts.reshape(*charts.shape[:lanes], -1)

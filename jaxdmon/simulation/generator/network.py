@@ -25,7 +25,7 @@ def _rate_matrix(name: str, value: object) -> tuple[tuple[float, ...], ...]:
 
 @dataclass(frozen=True)
 class Generator(Settings):
-    """Graphs from plain Python. Subclass it as a frozen dataclass, whose fields are its settings."""
+    """Graphs from plain Python. Subclass it as a frozen dataclass, whose fields are its keys."""
 
     def sample(self, key: np.ndarray, strengths: np.ndarray) -> Iterable[Any]:
         """A graph for each of the `strengths` of its change, which are 0 in the baseline."""

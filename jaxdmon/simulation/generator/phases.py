@@ -22,7 +22,7 @@ class Phase(NamedTuple):
     ceiling: Array  # rates that no snapshot exceeds, and that replications nearly always share
     times: Array  # the snapshots' numbers
     texture: Texture
-    # Where a change does not hold in full throughout: the phase without it, and how far it has come.
+    # Unless a change holds in full throughout: the phase without it, and how far it has come.
     unchanged: "Phase | None" = None
     strengths: Array | None = None
 
@@ -100,14 +100,14 @@ def attributes_of(key: Array, phase: Phase, draw: Draw) -> Array:
     """In the population's order. Those of a change under way lie between the old and the new."""
     new = phase.population._replace(centres=draw.centres)
     if not (phase.unchanged and draw.unchanged and draw.centres.shape[-1]):
-        return draw_attributes(key, new._replace(labels=jnp.resize(new.labels, phase.size)))
+        return draw_attributes(key, new._replace(labels=jnp.resize(new.labels, (phase.size,))))
     old, nodes = phase.unchanged.population, jnp.arange(phase.size)[:, None]
     strength = jnp.where(
         nodes < len(old.labels), _strength(phase, draw) * (nodes < len(new.labels)), 1
     )
     noise = jax.random.normal(key, (phase.size, draw.centres.shape[-1]))
     before, after = (
-        sparse.lookup(own.centres, jnp.resize(one.labels, phase.size)) + one.noise * noise
+        sparse.lookup(own.centres, jnp.resize(one.labels, (phase.size,))) + one.noise * noise
         for one, own in ((old, draw.unchanged), (new, draw))
     )
     return (1 - strength) * before + strength * after

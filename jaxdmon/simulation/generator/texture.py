@@ -101,7 +101,8 @@ def edge_words(texture: Texture, key: Array, stream: int, time: Array, count: in
     else:
         first, is_later, _ = _terms(texture.lasting, time, count)
         keys = (jax.random.fold_in(texture.lasting.key, 2 * (first + at) + stream) for at in (1, 0))
-        words = jnp.where(is_later[:, None], *(jax.random.bits(one, (count, 4)) for one in keys))
+        later, earlier = (jax.random.bits(one, (count, 4)) for one in keys)
+        words = jnp.where(is_later[:, None], later, earlier)
     if texture.bursts is None:
         return words
     (share, senders), coins = (

@@ -40,7 +40,7 @@ class Scenario(Settings, conf="scenario/none"):
     def timing(self) -> Timing:
         """A subclass that declares one of these fields and reads it applies that one itself."""
         kinds = takewhile(lambda kind: kind is not Scenario, type(self).__mro__)
-        members = [one for kind in kinds for one in vars(kind).values()]
+        members = [one for kind in kinds for name, one in vars(kind).items() if name[:2] != "__"]
         read = {name for one in members for name in getattr(one, "__code__", _NO_CODE).co_names}
         own = {item.name for item in fields(self) if not item.metadata and item.name in read}
         return Timing(**{name: getattr(self, name) for name in Timing._fields if name not in own})

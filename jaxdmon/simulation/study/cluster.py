@@ -128,5 +128,5 @@ def compute_on_cluster(cluster: Cluster, task: Task, advance: Callable[[int], ob
         for job in made.values()
         if job.paths.result_pickle.exists()
     )
-    devices = next((result for state, result in ended if state == "success"), {})
+    devices: dict = next((result for state, result in ended if state == "success"), {})
     return {"cluster": cluster.name, "jobs": len(made), **devices}

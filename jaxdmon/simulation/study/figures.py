@@ -21,7 +21,7 @@ from jaxdmon.support.files import as_text
 from jaxdmon.support.plugins import is_source
 
 MOST_LABELLED_CELLS = 12  # along one side of a heatmap
-# Okabe and Ito's colours, which the colour-blind can tell apart, and marks for print without colour.
+# Okabe and Ito's colours, which the colour-blind tell apart, and marks for print without colour.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKS = "os^Dv"
 _GREEK = re.compile(r"(?:\b(?:scenario|chart|method)\.|\b)(lambda|alpha)(?:_(in|out))?\b")
@@ -36,7 +36,7 @@ def typeset(text: str) -> str:
     )
 
 
-def _styles(study: Any, labels: Sequence[str]) -> dict[str, dict[str, str]]:
+def _styles(study: Any, labels: Sequence[str]) -> dict[str, dict]:
     """A method looks the same in each plot."""
     methods = [*dict.fromkeys(map(study.labels.method, range(len(study.cells))))]
     names = methods if {*labels} <= {*methods} else labels
@@ -99,7 +99,12 @@ def heatmap(
     ):
         outline: dict = {"fill": False, "edgecolor": "#D55E00", "linewidth": 2, "clip_on": False}
         axes.add_patch(Rectangle((same[1] - 0.5, same[0] - 0.5), 1, 1, zorder=3, **outline))
-        below = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center", "size": "x-small"}
+        below: dict = {
+            "xytext": (0, 3),
+            "textcoords": "offset points",
+            "ha": "center",
+            "size": "x-small",
+        }
         axes.annotate(
             "no change", (same[1], same[0] + 0.5), color="#D55E00", annotation_clip=False, **below
         )

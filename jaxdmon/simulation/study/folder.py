@@ -117,6 +117,7 @@ class StudyFolder:
         """Refuse cells that lack any whose results the folder holds."""
         record, stored = self.record(), self.cells()
         cells = json.loads(json.dumps(cells))
+        difference: str | None
         if record["format"] == 1:
             each = (one for pair in zip(stored, cells, strict=False) for one in _differences(*pair))
             counts = f"{len(stored)} cells there, {len(cells)} now" * (len(stored) != len(cells))

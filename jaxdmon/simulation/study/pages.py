@@ -14,7 +14,7 @@ from jaxdmon.simulation.study.tables import PAPERS, TITLES
 
 WIDTH = 7.2  # inches
 MOST_CHARTS, MOST_PANELS, MOST_LINES, MOST_KEYS = 6, 12, 14, 4
-STYLE = {"font.size": 9, "axes.titlesize": 9, "pdf.fonttype": 42}  # journals refuse Type 3
+STYLE: Any = {"font.size": 9, "axes.titlesize": 9, "pdf.fonttype": 42}  # journals refuse Type 3
 
 
 def _panels(count: int, most_across: int, height: float) -> tuple[Figure, list]:

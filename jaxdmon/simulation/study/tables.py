@@ -104,10 +104,15 @@ def _latex_line(cells: Iterable[str]) -> str:
     return " & ".join(map(escaped, cells)) + " \\\\\n"
 
 
-def as_latex(tables: Iterable[Table]) -> str:
-    return "% Needs \\usepackage{booktabs}. Brackets give 95% intervals.\n" + "\n".join(
-        f"\\begin{{table}}\n\\centering\n\\small\n\\caption{{{title.rpartition(': ')[2].capitalize()}}}\n"
-        f"\\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}\n\\toprule\n{_latex_line(header)}\\midrule\n"
+def _latex_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    caption, columns = title.rpartition(": ")[2].capitalize(), "l" + "r" * (len(header) - 1)
+    return (
+        f"\\begin{{table}}\n\\centering\n\\footnotesize\n\\caption{{{caption}}}\n"
+        f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{_latex_line(header)}\\midrule\n"
         f"{''.join(map(_latex_line, rows))}\\bottomrule\n\\end{{tabular}}\n\\end{{table}}\n"
-        for title, header, rows in tables
     )
+
+
+def as_latex(tables: Iterable[Table]) -> str:
+    note = "% Needs \\usepackage{booktabs}. Brackets give 95% intervals.\n"
+    return note + "\n".join(_latex_table(*table) for table in tables)
