@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 SHRUNK = ["graph.nodes=120", "graph.attributes=12", "baseline=8", "monitored=6", "replications=3"]
+OWN_GRAPH = [*SHRUNK[2:], "compute.batch_size=1"]
 
 
 @each_page
@@ -58,7 +59,8 @@ def run_line(line, main, monkeypatch):
         case ["jaxdmon", "simulate", *arguments]:
             slurm = {"cluster=slurm": "cluster=local", "cluster.jobs=20": "cluster.jobs=1"}
             kept = [slurm.get(one, one) for one in arguments if not one.startswith("replications=")]
-            assert main("simulate", *kept, *SHRUNK) == 0
+            is_own = "graph=small_world" in kept  # it has neither key, and its processes compile
+            assert main("simulate", *kept, *(OWN_GRAPH if is_own else SHRUNK)) == 0
         case ["jaxdmon", *arguments]:
             assert main(*arguments) == 0
         case ["python", "-m", module, *arguments]:

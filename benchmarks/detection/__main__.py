@@ -1,18 +1,13 @@
-"""Measures the calibrated method's false alarms, delays and ranking, beside its peers."""
+"""Measures the calibrated method's delays on large changes, and its ranking beside its peers."""
 
 import argparse
 import json
 import re
 from pathlib import Path
 
-from benchmarks.detection import promises, ranking, subtle
+from benchmarks.detection import large, ranking
 
-PARTS = {
-    "false_alarms": promises.false_alarms,
-    "large_changes": promises.large_changes,
-    "subtle_changes": subtle.measure,
-    "ranking": ranking.measure,
-}
+PARTS = {"large_changes": large.large_changes, "ranking": ranking.measure}
 
 
 def main() -> None:

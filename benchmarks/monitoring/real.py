@@ -1,12 +1,17 @@
 """What `monitor` finds in public networks with known events."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 import jaxdmon
 from benchmarks.monitoring.histories import histories
+from jaxdmon.charts import EWMA
+from jaxdmon.simulation.study.charts import control_chart, score_chart
+from jaxdmon.simulation.study.pages import stacked
 from jaxdmon.support.wording import markdown
 
 SHUFFLES = 20
@@ -52,6 +57,29 @@ def known_events(data: Path) -> str:
             [name, str(change["snapshot"]), f"{alarms} of {SHUFFLES}", change["summary"][0]]
         )
     return markdown(["Network", "First alarm", "Shuffles that alarm", "What it says"], rows)
+
+
+def figure2(data: Path) -> Figure:
+    """In place of the paper's, whose data is private: its method, and the default, on Congress."""
+    options = _options(data / "congress_twitter_covid", "posts", every="1w", baseline=24)
+    paper, default = (
+        jaxdmon.monitor(**options, method=one).chart for one in ("paper", "calibrated")
+    )
+    modularity = paper.modularity[paper.phase != "open"].to_numpy()
+    scores = {
+        name: (default[f"{name}_score"] / default[f"{name}_limit"])[24:].to_numpy()
+        for name in ("modularity", "activity", "attributes")
+    }
+    figure = stacked(
+        {
+            "The paper's method": partial(control_chart, EWMA(), modularity[:24], modularity[24:]),
+            "The default method": partial(score_chart, scores, 24, 1),
+        }
+    )
+    for axes in figure.axes:
+        axes.axvspan(24.5, 28.5, color="C1", alpha=0.15, linewidth=0)
+        axes.set(xlim=(-0.5, len(modularity) - 0.5), xlabel="week (COVID-19 arrives in 25 to 28)")
+    return figure
 
 
 TABLES = {"known_events": known_events, "histories": histories}

@@ -94,7 +94,7 @@ class History:
     phases: dict[int, float] | None = None  # of the last snapshot
 
     def add(self, graph: NamedGraph, snapshot: Snapshot, scored: Scored, phase: str) -> None:
-        (seen, columns, nodes), matrix = scored, np.asarray(snapshot.attributes)
+        (seen, columns, nodes, _), matrix = scored, np.asarray(snapshot.attributes)
         row = describe(graph, seen.snapshot, phase) | {"modularity": seen.modularity} | columns
         row |= {"alarm": int(seen.alarm)} | ({} if len(graph.weights) else {"modularity": np.nan})
         labels = seen.communities if self.has_communities else np.zeros(len(nodes), int)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from jaxdmon.detection.choices import make_method
 from jaxdmon.simulation.study.charts import control_chart, score_chart
@@ -21,6 +21,7 @@ from jaxdmon.support.files import as_text
 from jaxdmon.support.plugins import is_source
 
 MOST_LABELLED_CELLS = 12  # along one side of a heatmap
+MOST_TICKS = 7
 # Okabe and Ito's colours, which the colour-blind tell apart, and marks for print without colour.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKS = "os^Dv"
@@ -147,10 +148,10 @@ def lines(study: Any, axes: Axes, rows: Rows, metric: str, key: str) -> None:
         axes.fill_between(x[order], low, high, color=styles[label]["color"], alpha=0.15, lw=0)
     if not is_numeric:
         axes.set_xticks(range(len(names)), [typeset(name or "null") for name in names])
-    elif min(values) > 0 and max(values) > 20 * min(values):
-        axes.set_xscale("log")
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=all(x == int(x) for x in values)))
+        axes.set_xscale("log" if min(values) > 0 and max(values) > 20 * min(values) else "linear")
+        if len(names) <= MOST_TICKS:
+            axes.set_xticks([*map(float, names)], names)
     axes.set(xlabel=typeset(key.removeprefix("scenario.")), ylabel=TITLES[metric], ylim=(0, None))
     _finish(axes)
 

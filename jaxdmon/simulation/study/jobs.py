@@ -75,9 +75,8 @@ class Jobs(NamedTuple):
 
     def _alive(self) -> list[str]:
         """Raises `OSError` where the scheduler does not tell."""
-        ids = [job for job in self.ids if not (self.logs / f"{job}_0_result.pkl").exists()]
-        if self.cluster == "local" or not ids:
-            return [*filter(self._process, ids)]
+        if self.cluster == "local":
+            return [*filter(self._process, self.ids)]
         # submitit would ask sacct, which a cluster without accounting never answers.
         question = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
         unfiltered = {
@@ -91,7 +90,7 @@ class Jobs(NamedTuple):
             raise OSError("it does not answer") from None
         if queue.returncode:
             raise OSError(" ".join(queue.stderr.split()) or f"exit status {queue.returncode}")
-        return [job for job in ids if job in queue.stdout.split()]
+        return [job for job in self.ids if job in queue.stdout.split()]
 
     def _cancel(self) -> None:
         if self.cluster == "slurm":
