@@ -111,9 +111,13 @@ def _check_ends(table: Table, found: Mapping[str, int], chosen: Chosen) -> None:
         own, title = found[role], table.title(found[role])
         cure = f"name the columns, as in --{role} {own + 1}"
         require(not mostly(table.head[own], cells.is_date), f"{title} holds times, not ids: {cure}")
-        for test in (cells.is_unix_time, cells.is_fraction) * (not table.names[own]):
-            is_odd = mostly(table.head[own], test) > mostly(table.head[found[other]], test)
+        if not table.names[own]:
+            values, others = table.head[own], table.head[found[other]]
+            is_odd = mostly(values, cells.is_fraction) > mostly(others, cells.is_fraction)
+            is_odd |= mostly(values, cells.is_unix_time) and not table.shared(own, found[other])
             require(not is_odd, f"{title} seems to hold times or weights, not ids: {cure}")
+            is_cut = mostly(values, re.compile(r"[(\[][^)\]]*").fullmatch)
+            require(not is_cut, f"{title} opens brackets that it does not close: remove them")
         if noun_of(table, own) in THINGS.split():
             for rival in (
                 at for at in range(min(len(table.names), 20)) if at not in found.values()

@@ -14,7 +14,7 @@ import pandas as pd
 from jaxdmon.data.readers.cells import NO_ID
 from jaxdmon.data.readers.table import Table
 from jaxdmon.support.checks import InputError
-from jaxdmon.support.wording import listing, quoted
+from jaxdmon.support.wording import counted, listing, quoted
 
 _ADDRESS = re.compile(r"""[^\s<>,;|"()\[\]{}:@]+@[^\s<>,;|"()\[\]{}:@]+""")
 # A comma inside quotes, or between a surname and the name before an address, separates nothing.
@@ -29,6 +29,12 @@ Members = dict[str, list[str]]  # the cells that stand for something else than t
 class Ids(NamedTuple):
     columns: dict[str, pd.Categorical]  # with the same sorted categories
     rows: np.ndarray | None  # where a row has several targets: the table's row of each
+
+
+class Targets(NamedTuple):
+    sources: Collection[str]
+    split: str | None
+    are_things: bool  # whose titles may have commas
 
 
 def tidy_ids(ids: Iterable[object]) -> list[str]:
@@ -73,18 +79,19 @@ def _addressed(cells: Iterable[str]) -> Members:
     return {cell: [*recipients(cell)] for cell in marked if _ADDRESS.search(cell)}
 
 
-def _separated(
-    cells: Collection[str], mark: str, sources: Collection[str], is_given: bool
-) -> Members:
+def _separated(cells: Collection[str], mark: str, targets: Targets) -> Members:
     """Cells such as `105;68` are lists if their pieces are ids that also stand alone."""
+    sources = targets.sources
     split = {cell: [*filter(None, tidy_ids(cell.split(mark)))] for cell in cells if mark in cell}
     of_sources = [cell for cell in split if cell in sources]
-    if is_given or not split:
+    if targets.split or not split:
         return {cell: pieces for cell, pieces in split.items() if cell not in sources}
     pieces = {*chain(*split.values())}
     known = sum(piece in cells for piece in pieces) / max(len(pieces), 1)
     # Commas and spaces also stand in names. So do the others where the sources have them too.
-    is_usual = of_sources or (mark in ", " and not all(map(str.isdigit, pieces)))
+    is_usual = of_sources or (
+        mark in " " + "," * targets.are_things and not all(map(str.isdigit, pieces))
+    )
     if is_usual and (known <= 0.5 or (of_sources and mark == " ")):
         return {}
     if known > 0.5 and not of_sources:
@@ -113,10 +120,8 @@ def _missing(cells: Collection[str]) -> Members:
     }
 
 
-def members_of(
-    spelled: Sequence[str], sources: Collection[str] | None, split: str | None = None
-) -> Members:
-    """Without `sources`, the cells are no targets, and only declared lists count as such."""
+def members_of(spelled: Sequence[str], targets: Targets | None) -> Members:
+    """Where the cells are no `targets`, only declared lists count as such."""
     members: Members = {}
     cells, everything = dict.fromkeys(spelled), "\0".join(spelled)
 
@@ -131,9 +136,9 @@ def members_of(
     for marks, find in (("[{", _listed), ("@", _addressed)):
         if any(mark in everything for mark in marks):
             expand(find(cells))
-    for mark in split or ";|\n, ":
-        if sources is not None and mark in everything:
-            expand(_separated(cells, mark, sources, bool(split)))
+    for mark in targets.split or ";|\n, " if targets else "":
+        if targets and mark in everything:
+            expand(_separated(cells, mark, targets))
     if "." in everything:
         expand(_whole(cells))
     if "" in cells or any(name in cells for name in NO_ID):
@@ -167,9 +172,8 @@ def read_ids(table: Table, found: Mapping[str, int]) -> Ids:
     single = [spelled[at] for at in _used(codes[roles[0]], len(spelled))]
     members: Members = {"": []}
     if not table.options.literal_ids:
-        members |= members_of(
-            spelled, {*single} if "target" in codes else None, table.options.split
-        )
+        targets = Targets({*single}, table.options.split, bool(table.two_mode))
+        members |= members_of(spelled, targets if "target" in codes else None)
     for cell in (cell for cell in single if len(members.get(cell, ())) > 1):
         raise InputError(f"the {roles[0]} {quoted(cell)} holds several ids: {_AS_WRITTEN}")
     if gaps := [quoted(cell) for cell in members if cell in NO_ID and cell and cell in spelled]:
@@ -181,9 +185,8 @@ def read_ids(table: Table, found: Mapping[str, int]) -> Ids:
         places = codes
     else:
         times = counts[codes["target"]]
-        table.notes.append(
-            f"made an event for each target of the {(times > 1).sum():,} rows with several"
-        )
+        several = counted(int((times > 1).sum()), "row")
+        table.notes.append(f"made an event for each target of {several} with several")
         rows = np.repeat(np.arange(len(times)), times)
         places = {role: starts[codes[role]][rows] for role in roles}
         places["target"] += np.arange(len(rows)) - (times.cumsum() - times)[rows]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from jaxdmon.data.readers.cells import NO_ID, is_date, is_number, mostly, plain_name
+from jaxdmon.data.readers.cells import NO_ID, is_date, is_number, is_year, mostly, plain_name
 from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.wording import quoted
 
@@ -42,6 +42,10 @@ def _rank(cell: str) -> int:
     return 2 if is_number(cell) or is_date(cell) else bool(re.search(r"[\d@]", cell))
 
 
+def _are_numbered(rows: list[tuple]) -> bool:
+    return [row[0] for row in rows[:2]] in (["0", "1"], ["1", "2"])
+
+
 def _is_header(row: tuple, below: list[tuple], named: bool, spaced: bool) -> bool | None:
     """None where the content allows both."""
     seen = Counter(cell for other in below if other != row for cell in other if cell not in NO_ID)
@@ -49,12 +53,14 @@ def _is_header(row: tuple, below: list[tuple], named: bool, spaced: bool) -> boo
     columns = [(one, of) for one, of in zip(row, below_by_column, strict=False) if one not in NO_ID]
     words = any(mostly([*map(_rank, of)], _rank(one).__lt__) for one, of in columns)
     numbers = [cell for cell in row if _rank(cell) == 2]
+    if not row[0] and _are_numbered(below):
+        return True
     if below and numbers[1:] and numbers == [*map(str, range(len(numbers)))]:  # as pandas has them
         is_edge = seen["0"] and below[0][0] in ("0", "1") and not numbers[2:] and row not in below
         is_sure = not row[0] or not all(map(str.isdigit, below[0]))
         return named or (not spaced and (is_sure or (False if is_edge else None)))
     if numbers or any(seen[cell] for cell in row):
-        return bool(named and numbers and words and not seen[row[0]])
+        return bool(named and numbers and (words or is_year(numbers[0])) and not seen[row[0]])
     is_alike = any(_rank(one) and mostly(of, _rank) for one, of in columns)
     return named or words or (False if is_alike or {*seen.values()} <= {1} else None)
 
@@ -109,6 +115,6 @@ def find_layout(lines: list[str], known: Collection[str], header: bool | None, c
         return Layout(separator, width, None, first.start, len(above))
     while len(names) > width and not names[-1]:
         names.pop()
-    if len(names) == width - 1 and [row[0] for row in below[:2]] in (["0", "1"], ["1", "2"]):
+    if len(names) == width - 1 and _are_numbered(below):
         names.insert(0, "")  # R and pandas may write no name for their row numbers
     return Layout(separator, len(names), names, first.stop, len(above))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxdmon.data.options import FileOptions
 from jaxdmon.data.readers import columns, values
-from jaxdmon.data.readers.cells import plain_name
+from jaxdmon.data.readers.cells import is_number, mostly, plain_name
 from jaxdmon.data.readers.columns import EDGE_ROLES, Chosen
 from jaxdmon.data.readers.ids import read_ids, tidy_ids
 from jaxdmon.data.readers.table import MOST_ROWS, TOTAL, Table
@@ -37,8 +37,10 @@ def _keep(table: Table, found: Mapping[str, int], wanted: Mapping[str, str]) -> 
     """Make the table `kept`. A row that is no data stays in its place, and is empty."""
     ids = [role for role in ("source", "target", "node") if role in found]
     first = min(found.values())
-    # `Total` may be a node, but not with a missing partner, as a time, or after all others.
+    # `Total` may be a node, but not with a missing or odd partner, as a time, or after all others.
     is_odd = " or ".join(f"coalesce(trim(c{found[role]}::varchar), '') = ''" for role in ids)
+    if "target" in found and not mostly(table.head[found["target"]], is_number):
+        is_odd += f" or try_cast(c{found['target']}::varchar as double) notnull"
     is_odd = is_odd if first in map(found.get, ids) and len(ids) > 1 else "true"
     is_total = f"c{first}[1] in ('T', 't', 'G', 'g', 'S', 's', '合')"  # which spares the pattern
     is_total += f" and regexp_full_match(c{first}, '{TOTAL}') and ({is_odd})"
@@ -176,6 +178,14 @@ def _check_ids(table: Table, records: Records) -> None:
                 row, found["source"], "another header. Give the exports as two files"
             )
     is_unsaid = not table.has_header and table.options.header is None and "spaces" not in table.kind
+    if not table.has_header and table.options.header is None and len(rows) > 3 and table.first_rows:
+        nodes, *_, edges = table.first_rows[0]
+        # The two numbers themselves may have been taken for ids.
+        is_count = edges == str(len(rows) - 1) and nodes in map(
+            str, range(len(ids) - 2, len(ids) + 1)
+        )
+        cure = "give --header to pass over it, or --no-header"
+        require(not is_count, f"its first row may count its nodes and edges: {cure}")
     if is_unsaid and table.first_rows[:1] == [("0", "1")]:
         table.notes.append("its first row is read as an edge; if pandas wrote it, give --header")
 
@@ -184,6 +194,8 @@ def events_in(
     table: Table, chosen: Chosen, clock: Clock | None, two_mode: bool | None = None, kind: str = ""
 ) -> Records:
     found = columns.edge_roles(table, chosen, clock is not None)
+    role, noun = columns.other_kind(table, found, two_mode)
+    table.two_mode = bool(role)
     weight = values.number_sql(table, found["weight"]) if "weight" in found else "1::double"
     records = read_columns(table, found, chosen, {"weight": weight}, clock)
     rows = records.rows
@@ -193,7 +205,6 @@ def events_in(
         cure = "Mend it, or count each row once with --weight none"
         raise values.refuse_number(table, row, found["weight"], f"{rule}. {cure}")
     _check_ids(table, records)
-    role, noun = columns.other_kind(table, found, two_mode)
     if kind := role and (kind or noun):
         rows = _set_apart(rows, role, kind)
         table.notes.append(f"each {role} is another kind of node, written as '{kind}:ID'")

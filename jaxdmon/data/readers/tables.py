@@ -90,7 +90,7 @@ def _from_part(reading: Reading, part: Part) -> Table:
 
 
 @contextmanager
-def _naming(name: str, reading: Reading) -> Iterator[None]:
+def _naming(name: str, reading: Reading, hint: str = "") -> Iterator[None]:
     """Whatever goes wrong with a file becomes one line that starts with its name."""
     try:
         yield
@@ -103,15 +103,17 @@ def _naming(name: str, reading: Reading) -> Iterator[None]:
             reason = f"it is not {reading.options.encoding or 'UTF-8'} text: {cure}"
         elif isinstance(error, _DAMAGED):
             reason = "its compression is damaged or cut short: export it again"
-        reason = re.sub(r"^[\w ]+ Error: ", "", reason)
+        reason = re.sub(r"^[\w ]+ Error: ", "", reason) + hint
         raise InputError(reason if reason.startswith(name) else f"{name}: {reason}") from None
 
 
 def _joined(reading: Reading, parts: Sequence[Part]) -> Table:
     """The columns of each file may stand in another order."""
     database, joined = reading.database, None
+    suffixes = {Path(part.name).suffix for part in parts}
     for part in parts:
-        with _naming(part.name, reading):
+        hint = f". To leave it out, name the others, as in {Path(part.name).parent}/*.csv"
+        with _naming(part.name, reading, hint * (len(suffixes) > 1 and not part.is_sheet)):
             table = _from_part(reading, part)
             require(table.nodes is None, f"it is {table.kind}: give it alone")
             names = [plain_name(name) for name in table.names]

@@ -22,7 +22,7 @@ from jaxdmon.support.wording import counted
 HEAD_CHARACTERS, LONGEST_LINE, LONGEST_OBJECT = 1 << 16, 2_000_000, 1 << 28
 _PLAIN = "auto_detect = false, header = false, new_line = '\\n', hive_partitioning = false"
 _PLAIN += ", compression = 'none'"
-_WITH_DATA = re.compile(r"[^{]*[^{]([ \t,;|])\{('.*)?\}\s*")
+_WITH_DATA = re.compile(r"[^{]*[^{]([ \t,;|])\{(['\"].*)?\}\s*")
 _TOO_LARGE = "it holds over 8 GB: use Parquet"
 
 
@@ -136,11 +136,12 @@ def _from_separated(
 
 def _from_networkx(database: Database, file: str, separator: str) -> Table:
     """Lines such as `1 2 {'weight': 2}`. Each key is a column."""
-    found = f"unnest(regexp_extract_all(l, '[{{ ]''(\\w+)'': ', 1)) as key from {_lines(file)}"
+    before, after = """[{ ][''"]""", """[''"]: """
+    found = f"unnest(regexp_extract_all(l, '{before}(\\w+){after}', 1)) as key from {_lines(file)}"
     keys = [row[0] for row in database.sql(f"select distinct {found} order by key").fetchall()]
     require(len(keys) <= 100, "its edges have over 100 attributes")
-    value = r"'': (?:[\w.]+\()?(?:''([^'']*)''|([^,})]*))"
-    matches = (f"regexp_extract(l, '[{{ ]''{key}{value}', ['text', 'other'])" for key in keys)
+    value = after + r"""(?:[\w.]+\()?(?:[''"]([^''"]*)[''"]|([^,})]*))"""
+    matches = (f"regexp_extract(l, '{before}{key}{value}', ['text', 'other'])" for key in keys)
     cells = [
         f"coalesce(nullif({match}.text || {match}.other, ''), {default}::varchar)"
         for match, default in zip(
@@ -178,6 +179,8 @@ def _records(content: Any) -> Iterable[dict[str, Any]]:
             return values
         return ({name: one.get(row) for name, one in content.items()} for row in values[0])
     if all(isinstance(one, list) for one in values):
+        if len(content.keys() & {*map(str, chain(*values))}) > len(content) / 2:
+            raise TypeError  # each node's neighbours
         return (dict(zip(content, row, strict=True)) for row in zip(*values, strict=True))
     return [content]
 

@@ -54,7 +54,11 @@ def roles_by_content(
         skip = kinds == [True, False, False]
         skip |= is_whole and _first_is_no_end(table, free, timed and "time" not in found)
         is_triple = not any(kinds) and table.shared(free[0], free[2]) > 2 * table.shared(*free[:2])
-        require(not is_triple, "its second column may name a relation: give --source and --target")
+        is_triple |= (
+            kinds == [False, True, True]
+            and table.head[free[0]][1:] == table.head[free[0]][:-1] != []
+        )
+        require(not is_triple, "a column may name a relation: give --source and --target")
     for role in ends:
         take(role, free[skip:][:1])
     rest = [at for at in holding(cells.is_number) if at or (timed and not table.counts_up(at))]

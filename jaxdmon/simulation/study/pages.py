@@ -100,7 +100,7 @@ def stacked(panels: dict[str, Callable[[Any], Any]]) -> Figure:
     """Charts above one another, each drawn by its function under its title."""
     height = 2.5 * len(panels)
     figure = Figure(figsize=(8, height))
-    margins = {"left": 0.09, "right": 0.82, "bottom": 0.45 / height, "top": 1 - 0.3 / height}
+    margins = {"left": 0.115, "right": 0.82, "bottom": 0.45 / height, "top": 1 - 0.3 / height}
     column = figure.subplots(len(panels), squeeze=False, gridspec_kw=margins | {"hspace": 0.42})
     for axes, (title, draw) in zip(column.flat, panels.items(), strict=True):
         draw(axes)
