@@ -33,8 +33,13 @@ def pytest_sessionstart():
 def pytest_collection_modifyitems(items):
     """Tests share their traced programs within a worker, so files with the same ones go to one."""
     kin = {"test_local": "test_moving", "test_report": "test_moving", "test_saved": "test_monitor"}
+    # The slowest go first, so that the workers end together.
+    slow = "protocol monitor docs command calibrated_studies moving accelerators scan detector"
+    order = {f"test_{name}": place for place, name in enumerate(slow.split())}
+    groups = {item: kin.get(item.path.stem, item.path.stem) for item in items}
+    items.sort(key=lambda item: order.get(groups[item], len(order)))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(kin.get(item.path.stem, item.path.stem)))
+        item.add_marker(pytest.mark.xdist_group(groups[item]))
 
 
 def pytest_unconfigure(config):

@@ -226,21 +226,22 @@ def test_a_killed_sweep_resumes_with_the_same_numbers(command, call, tmp_path, o
 
 
 def test_a_lost_part_of_a_cluster_is_named_and_alone_run_again(command, call, tmp_path, optimised):
-    arguments = ["-m", "scenario=none,split", *SMALL_ARGUMENTS, "replications=8"]
-    with command("simulate", *arguments, "cluster=local", "out=parts", wait=False) as process:
+    arguments = [*SMALL_ARGUMENTS, "replications=4"]
+    cluster = ["cluster=local", "cluster.jobs=2", "out=parts"]
+    with command("simulate", *arguments, *cluster, wait=False) as process:
 
         def jobs():
             children = psutil.Process(process.pid).children()
-            return [job for job in children if job.children()] if len(children) == 4 else None
+            return [job for job in children if job.children()] if len(children) == 2 else None
 
         victim = wait_for(jobs, process)[0]
         for member in (*victim.children(recursive=True), victim):
             os.kill(member.pid, signal.SIGKILL)
         message = process.stderr.read().splitlines()[-1]
     assert process.returncode == 2
-    assert message.count(" of 4 ") == 1
+    assert message.count(" of 2 ") == 1
     assert f"job {victim.pid}, 2 left" in message
-    command("simulate", *arguments, "cluster=local", "out=parts")
+    command("simulate", *arguments, *cluster)
     record = json.loads((tmp_path / "parts/run.json").read_text())
     assert (record["computed"], record["device"]["jobs"]) == (2, 1)
     assert call(*arguments, "out=local") == 0

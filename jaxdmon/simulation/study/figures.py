@@ -87,9 +87,10 @@ def heatmap(
     }
     # A mesh stays sharp in a PDF.
     mesh = axes.pcolormesh(range(len(across)), range(len(inside)), values, cmap=palette, **scale)
+    is_fine = np.median(np.nan_to_num(values)) < 1.5
     dark = mesh.to_rgba(values)[..., :3] @ [0.3, 0.6, 0.1] < 0.5
     for place in places.values() if max(values.shape) <= MOST_LABELLED_CELLS else ():
-        digits = 2 if is_share or high < 10 or values[place] < 2 else 1
+        digits = 2 if is_share or (is_fine and values[place] < 10) else 1
         label = "–" if np.isnan(values[place]) else f"{values[place]:.{digits}f}"
         ink = "white" if dark[place] else "black"
         text = axes.text(*place[::-1], label, color=ink, size="x-small", ha="center", va="center")
