@@ -21,7 +21,7 @@ def is_of_method(key: str) -> bool:
 
 
 def swept_keys(cells: Sequence[Keys]) -> list[str]:
-    """The settings that vary, but for those that always have a column, and any timing.
+    """The settings that vary, but for counts of runs and what always has a column, and any timing.
 
     A key such as `method.k` must vary within one method, not merely come with each.
     """
@@ -32,7 +32,7 @@ def swept_keys(cells: Sequence[Keys]) -> list[str]:
                 values[key, cell.get(key.rpartition(".")[0])].add(repr(value))
     varying = dict.fromkeys(key for (key, _), seen in values.items() if len(seen) > 1)
     timed = [key for key, usual in TIMING.items() if any(c.get(key, usual) != usual for c in cells)]
-    always = ("scenario", *LAMBDAS, "replications")
+    always = ("scenario", *LAMBDAS, "replications", "limit_runs")
     return [key for key in varying if key not in always and not is_source(key)] + timed
 
 
