@@ -124,6 +124,7 @@ def test_a_grown_folder_has_the_files_of_one_run_even_if_its_growth_was_stopped(
         patch.setattr(growth, "replicate", stopped)
         study("grown", 4, "none", "split")
     assert computed == [(0, 1), (1, 1), (2, 2), (3, 2)]
+    assert study("grown", 2, "split").summary[0]["replications"] == 2  # it can be given up
     grown, whole = (study(name, 4, "merge", "none", "split") for name in ("grown", "whole"))
     files = [stored_files(one.path) for one in (grown, whole)]
     assert files[0].keys() == files[1].keys()

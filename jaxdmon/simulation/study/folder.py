@@ -113,9 +113,15 @@ class StudyFolder:
         with self._folder.claimed(lambda marker: write_json(marker, first)):
             yield
 
+    def held(self) -> dict[str, list[Keys]]:
+        """The cells that it was last finished for, or else begun with. A growth may be given up."""
+        record = self.record()
+        own = {"cells": self.cells(), "limit_cells": record.get("limit_cells", [])}
+        return record.get("before_growth") or own
+
     def require_room(self, cells: Sequence[Keys], limit_cells: Sequence[Keys]) -> None:
         """Refuse cells that lack any whose results the folder holds."""
-        record, stored = self.record(), self.cells()
+        record, (stored, quiet) = self.record(), self.held().values()
         cells = json.loads(json.dumps(cells))
         difference: str | None
         if record["format"] == 1:
@@ -123,7 +129,7 @@ class StudyFolder:
             counts = f"{len(stored)} cells there, {len(cells)} now" * (len(stored) != len(cells))
             difference = next(each, counts)
         elif (difference := _lost(stored, cells)) is None:
-            lost = _lost(quiet := record["limit_cells"], [*limit_cells, *cells])
+            lost = _lost(quiet, [*limit_cells, *cells])
             runs = max((cell["replications"] for cell in quiet), default=0)
             difference = lost and f"equal_false_alarm with limit_runs={runs} there, fewer now"
         grows = ", or ask for all that it has and more" * (record["format"] > 1)
@@ -132,8 +138,8 @@ class StudyFolder:
         )
         require(not difference, other)
 
-    def require_revisions(self, revisions: Mapping[str, int]) -> None:
-        """Before adding results of these methods."""
+    def begin(self, plan: Keys, revisions: Mapping[str, int]) -> None:
+        """To add results of these methods. Without `groups`, a study is unfinished."""
         record = self.record()
         old = record.get("revisions", {})
         revised = [f"method={name}" for name, new in revisions.items() if old.get(name, new) != new]
@@ -142,6 +148,13 @@ class StudyFolder:
                 f"{self.path} was begun with another revision of {what}, by jaxdmon "
                 f"{record['versions']['jaxdmon']}: go on with that, or choose another folder"
             )
+        before = self.held() if record.get("groups") else record.get("before_growth")
+        begun = {"revisions": revisions, "complete": False, "groups": [], "before_growth": before}
+        self.update_record(plan | begun)
+
+    def finish(self, plan: Keys, groups: list[list[int]]) -> None:
+        own = plan | {"before_growth": None} if self.record()["format"] == FORMAT else {}
+        self.update_record(own | {"groups": groups})
 
     def has(self, group: int, number: int) -> bool:
         """Whether a replication is stored whole. A power cut can leave a file without its end."""

@@ -103,21 +103,15 @@ def run_study(
     with folder.claimed(facts | {"revisions": revisions, "sampler": SAMPLER} | plan):
         folder.require_room(keys, quiet_keys)
         wait_for_earlier(folder.path / "cluster", _still_to_come(folder))
-        wanted = {index: range(group.replications) for index, group in enumerate(groups)}
-        is_laid_out = folder.record()["format"] == 1 or growth.layout_of(folder) == layout
-        missing = (
-            still_missing(folder, wanted)
-            if is_laid_out
-            else {at: [*of] for at, of in wanted.items()}
-        )
+        missing = {index: [*range(group.replications)] for index, group in enumerate(groups)}
+        if folder.record()["format"] == 1 or growth.layout_of(folder) == layout:
+            missing = still_missing(folder, missing)
         if missing:
-            folder.require_revisions(revisions)
-            folder.update_record(plan | {"revisions": revisions, "complete": False, "groups": []})
+            folder.begin(plan, revisions)
             growth.lay_out(folder, layout)
             task = Task(folder, [*cells, *quiet], layout, missing, compute).carried_over()
             folder.update_record(_fill(task, cluster, progress, figures) if task.missing else {})
-        members = {"groups": [[row for row, _ in group] for group in layout]}
-        folder.update_record(members | (plan if folder.record()["format"] == FORMAT else {}))
+        folder.finish(plan, [[row for row, _ in members] for members in layout])
         growth.clear_earlier(folder)
         write_outputs(study := Study(folder.path), figures)
         if not folder.record()["complete"]:
