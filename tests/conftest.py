@@ -128,3 +128,14 @@ def main(monkeypatch, tmp_path):
         return main.main()
 
     return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes one. The usual name would be a glob, if it were taken for one."""
+
+    def write(content, name="events [1].csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write

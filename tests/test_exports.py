@@ -46,15 +46,6 @@ def read(path, **options):
     return network(read_selection(path, **options).network.edges.itertuples(index=False))
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="edges.txt"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 TAGS = [("ann", "#a"), ("#a", "#b"), ("#b", "bob"), ("bob", "ann"), ("cy", "ann")]
 MAIL = [("a@x.org", "b@x.org"), ("a@x.org", "c@x.org"), ("b@x.org", "a@x.org")]
 HEAVY = [(*pair, 2) for pair in T]
@@ -268,9 +259,7 @@ def test_years_are_the_time_and_are_years(file):
     "options", [{"every": "1s"}, {"every": "1y", "baseline": 20}, {"every": "1d", "since": 2030}]
 )
 def test_a_refusal_about_windows_names_the_column(file, options):
-    with pytest.raises(
-        InputError, match=r"The times are from 'sent' of .*edges.txt, read as dates"
-    ):
+    with pytest.raises(InputError, match=r"The times are from 'sent' of .*csv, read as dates"):
         jaxdmon.monitor(file("sent,from,to\n2020-01-01,a,b\n2024-01-01,a,b\n"), **options)
 
 
@@ -461,7 +450,7 @@ def test_communities_go_from_graphml_to_graphml(main, tmp_path):
 def test_inspect_shows_the_reading_and_fitting_windows(main, file, capsys):
     hours = pd.date_range("2024-01-01", periods=24 * 60, freq="h")
     file("sent;from;to\n" + lines("{};{};{}", ((at, *T[at.hour % 7]) for at in hours)))
-    assert main("inspect", "edges.txt") == 0
+    assert main("inspect", "events [1].csv") == 0
     told = capsys.readouterr().out
     assert "| 2024-01-01 01:00:00 | 1    | 3  |" in told
     for fact in ("time from 'sent'", "6 nodes, 7 linked pairs", "to 2024-02-29 23:00:00"):

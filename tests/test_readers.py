@@ -34,15 +34,6 @@ ROWS = [
 DATED, PLAIN = Clock(), Clock(dated=False)
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="events [1].csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 def events(table, clock=DATED, options=None, **chosen):
     rows = read_events(table, chosen, clock, options=options).rows
     return rows[["time", "source", "target", "weight"][clock is None :]].to_numpy().tolist()

@@ -114,7 +114,9 @@ def _whole(cells: Iterable[str]) -> Members:
 
 
 def _missing(cells: Collection[str]) -> Members:
-    is_namibia = any(re.fullmatch("[A-Z]{2}", cell) for cell in cells if cell != "NA")
+    is_namibia = "NA" in cells and any(
+        re.fullmatch("[A-Z]{2}", one) for one in cells if one != "NA"
+    )
     return {
         cell: [] for cell in sorted(NO_ID) if cell in cells and not (cell == "NA" and is_namibia)
     }

@@ -89,7 +89,8 @@ def find_layout(lines: list[str], known: Collection[str], header: bool | None, c
             merit *= 1.01 if all(map(is_number, sum([*bare.values()][-20:], ()))) else 0.45
         return merit, separator, width, rows, bare, max(+named, key=named.__getitem__, default=None)
 
-    _, separator, width, rows, bare, titled = max(map(reading, SEPARATORS), key=lambda one: one[0])
+    found = [one for one in SEPARATORS if one in "".join(lines).replace("\t", "\t ")] or ","
+    _, separator, width, rows, bare, titled = max(map(reading, found), key=lambda one: one[0])
     require(rows, "it has no rows")
     filled = sorted(sum(map(bool, row)) for row in bare.values())[len(bare) // 2]
     has_tags = separator != " " or any("#" in row[-1][:1] for row in bare.values())

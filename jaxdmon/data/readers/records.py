@@ -179,7 +179,7 @@ def _check_ids(table: Table, records: Records) -> None:
             )
     is_unsaid = not table.has_header and table.options.header is None and "spaces" not in table.kind
     if not table.has_header and table.options.header is None and len(rows) > 3 and table.first_rows:
-        nodes, *_, edges = table.first_rows[0]
+        nodes, *_, edges = map(str, table.first_rows[0])
         # The two numbers themselves may have been taken for ids.
         is_count = edges == str(len(rows) - 1) and nodes in map(
             str, range(len(ids) - 2, len(ids) + 1)

@@ -149,7 +149,12 @@ class StudyFolder:
                 f"{record['versions']['jaxdmon']}: go on with that, or choose another folder"
             )
         before = self.held() if record.get("groups") else record.get("before_growth")
-        begun = {"revisions": revisions, "complete": False, "groups": [], "before_growth": before}
+        begun: Keys = {
+            "revisions": revisions,
+            "complete": False,
+            "groups": [],
+            "before_growth": before,
+        }
         self.update_record(plan | begun)
 
     def finish(self, plan: Keys, groups: list[list[int]]) -> None:

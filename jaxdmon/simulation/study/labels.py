@@ -1,7 +1,7 @@
 """What tells a study's cells apart, in words."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -36,10 +36,21 @@ def swept_keys(cells: Sequence[Keys]) -> list[str]:
     return [key for key in varying if key not in always and not is_source(key)] + timed
 
 
-def describe(cell: Keys, keys: Iterable[str]) -> str:
-    """Choices by their name alone. A timing that is the usual one goes without saying."""
+def _background(cells: Sequence[Keys], swept: Iterable[str]) -> Keys:
+    """Where keys vary one at a time, the value that most cells share."""
+    usual = {}
+    for key in (key for key in swept if key not in (*GROUPS, "graph")):
+        values = [cell[key] for cell in cells if key in cell]
+        text, count = Counter(map(repr, values)).most_common(1)[0]
+        if len(values) > 3 and count > 2 * len(values) / 3:
+            usual[key] = next(value for value in values if repr(value) == text)
+    return usual | TIMING
+
+
+def describe(cell: Keys, keys: Iterable[str], usual: Keys) -> str:
+    """Choices by their name alone. What is `usual` goes without saying."""
     words = []
-    for key in (key for key in keys if key in cell and cell[key] != TIMING.get(key, ...)):
+    for key in (key for key in keys if key in cell and cell[key] != usual.get(key, ...)):
         is_choice = key in ("method", "scenario")
         name = key.removeprefix("scenario.")
         words.append(cell[key] if is_choice else f"{name}={as_text(cell[key]) or 'null'}")
@@ -51,18 +62,19 @@ class Labels:
 
     def __init__(self, cells: Sequence[Keys]) -> None:
         self.cells, self.swept = cells, swept_keys(cells)
+        self.usual = _background(cells, self.swept)
         own = [key for key in self.swept if is_of_method(key) and key != "method"]
         self.of_method = ["method", *own]
         self.of_situation = ["scenario", *LAMBDAS, *(k for k in self.swept if not is_of_method(k))]
 
     def whole(self, row: int) -> str:
-        return describe(self.cells[row], ["scenario", *LAMBDAS, *self.swept])
+        return describe(self.cells[row], ["scenario", *LAMBDAS, *self.swept], self.usual)
 
     def method(self, row: int) -> str:
-        return describe(self.cells[row], self.of_method)
+        return describe(self.cells[row], self.of_method, self.usual)
 
     def situation(self, row: int) -> str:
-        return describe(self.cells[row], self.of_situation)
+        return describe(self.cells[row], self.of_situation, self.usual)
 
     def apart(self, rows: Sequence[int], but: Collection[str] = ()) -> dict[int, str]:
         """By row, all that tells it from the other rows, `but` for these keys."""
@@ -71,7 +83,7 @@ class Labels:
             for key in (*self.of_method, *self.of_situation, "replications")
             if key not in but and len({repr(self.cells[row].get(key)) for row in rows}) > 1
         ]
-        labels = {row: describe(self.cells[row], keys) for row in rows}
+        labels = {row: describe(self.cells[row], keys, self.usual) for row in rows}
         brief = {row: re.sub(r" ?replications=\d+$", "", label) for row, label in labels.items()}
         return brief if len({*brief.values()}) == len({*labels.values()}) else labels
 
@@ -92,5 +104,5 @@ def matching(cells: Sequence[Keys], where: dict[str, Any] | None) -> list[int]:
     rows = [
         at for at, cell in enumerate(cells) if all(cell.get(k, v) == v for k, v in asked.items())
     ]
-    require(rows, f"no cell has {describe(asked, asked)}")
+    require(rows, f"no cell has {describe(asked, asked, {})}")
     return rows
