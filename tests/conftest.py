@@ -139,3 +139,11 @@ def file(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def undrawn(request, monkeypatch):
+    """A study's figures are built in every test, but rendered only in those marked `drawn`."""
+    if not request.node.get_closest_marker("drawn"):
+        name = "jaxdmon.simulation.study.outputs.write_figure"
+        monkeypatch.setattr(name, lambda path, **_: path.touch())

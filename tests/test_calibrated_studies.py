@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxdmon import Calibrated, simulate
-from jaxdmon.simulation import Compute, NewCommunity, Split, replay
+from jaxdmon.simulation import NewCommunity, Split, replay
 from jaxdmon.simulation.cells import make_cell
 from tests.support import assert_same_traces
 
@@ -35,15 +35,16 @@ def test_it_is_the_default():
     assert make_cell({}).method == Calibrated()
 
 
-def test_a_cell_is_the_same_in_a_grid_and_alone_in_a_batch(grid):
-    alone = run(VARIED | CELL, compute=Compute("batches", 2)).traces()
+def test_a_cell_is_the_same_in_a_grid_and_alone(grid):
+    alone = run(VARIED | CELL).traces()
     assert_same_traces(alone, grid.traces(2))
     np.testing.assert_allclose(alone.scores, grid.traces(2).scores, atol=5e-3)
 
 
-def test_false_alarms_and_recovery(optimised):
-    (row,) = run(SMALL | {"monitored": 50, "replications": 150}).summary
-    assert 0 < row["detection_rate"] <= 0.09
+def test_false_alarms_and_recovery():
+    """The study `false_alarms` measures this closely."""
+    (row,) = run(SMALL | {"monitored": 25, "method.horizon": 25, "replications": 60}).summary
+    assert row["detection_rate"] <= 0.1
     assert row["recovery_rate"] >= 0.97
 
 

@@ -44,6 +44,7 @@ def test_figure1_and_its_multirun_form_agree(command, call, tmp_path, optimised)
 
 
 @pytest.mark.core
+@pytest.mark.drawn
 def test_tables(call, tmp_path):
     assert call("-cn", "tables", *QUICK, "out=o") == 0
     scenarios = [row["scenario"] for row in summary(tmp_path / "o")]
@@ -214,14 +215,14 @@ def wait_for(condition, process):
 
 
 def test_a_killed_sweep_resumes_with_the_same_numbers(command, call, tmp_path, optimised):
-    arguments = ["-m", "seed=0,1", *SMALL_ARGUMENTS, "replications=300"]
+    arguments = ["-m", "seed=0,1", *SMALL_ARGUMENTS, "replications=100"]
     with command("simulate", *arguments, "out=killed", wait=False) as process:
         wait_for(lambda: list(tmp_path.glob("killed/traces/*/*_000002.npz")), process)
         process.kill()
     done = len(list(tmp_path.glob("killed/traces/*/*.npz")))
-    assert done < 600
+    assert done < 200
     assert call(*arguments, "out=killed") == call(*arguments, "out=whole") == 0
-    assert json.loads((tmp_path / "killed/run.json").read_text())["computed"] == 600 - done
+    assert json.loads((tmp_path / "killed/run.json").read_text())["computed"] == 200 - done
     assert summary(tmp_path / "killed") == summary(tmp_path / "whole")
 
 

@@ -50,6 +50,7 @@ def test_a_curve_passes_through_the_summary(study):
     )
 
 
+@pytest.mark.drawn
 def test_a_folder_is_redrawn_from_its_traces(study, main, tmp_path):
     folder = shutil.copytree(study.path, tmp_path / "copy")
     made = {path.name: path.read_bytes() for path in folder.glob("*.*") if path.name[0] != "."}

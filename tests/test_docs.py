@@ -57,8 +57,11 @@ def parse_benchmark(module, arguments, monkeypatch):
 def run_line(line, main, monkeypatch):
     match shlex.split(line.replace(".venv/bin/", ""), comments=True):
         case ["jaxdmon", "simulate", *arguments]:
-            slurm = {"cluster=slurm": "cluster=local", "cluster.jobs=20": "cluster.jobs=1"}
-            kept = [slurm.get(one, one) for one in arguments if not one.startswith("replications=")]
+            smaller = {"cluster=slurm": "cluster=local", "cluster.jobs=20": "cluster.jobs=1"}
+            smaller["equal_false_alarm=0.1"] = "equal_false_alarm=0.5"
+            kept = [
+                smaller.get(one, one) for one in arguments if not one.startswith("replications=")
+            ]
             is_own = "graph=small_world" in kept  # it has neither key, and its processes compile
             assert main("simulate", *kept, *(OWN_GRAPH if is_own else SHRUNK)) == 0
         case ["jaxdmon", *arguments]:

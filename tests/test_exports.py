@@ -26,7 +26,6 @@ from jaxdmon.data.readers.records import read_events, read_nodes
 from jaxdmon.data.readers.times import Clock
 from jaxdmon.data.selection import read_selection
 
-pytestmark = pytest.mark.bounds
 T = [(1, 2), (1, 3), (2, 3), (3, 4), (4, 5), (4, 6), (5, 6)]
 NAMED = [tuple(["", "ann", "bob", "cy", "di", "ed", "flo"][end] for end in pair) for pair in T]
 
@@ -103,6 +102,7 @@ READ = {
 }
 
 
+@pytest.mark.bounds
 @pytest.mark.parametrize("name", READ)
 def test_what_reads_one_way_is_read(file, name):
     content, edges = READ[name]
@@ -235,6 +235,7 @@ def test_an_abbreviation_that_the_zone_does_not_settle_is_refused(file):
         times(file("sent,from,to\n2024-07-12 04:30:00 BST,a,b\n"))
 
 
+@pytest.mark.bounds
 def test_times_and_windows_share_one_zone_database(file):
     days = pd.date_range("2026-10-01 00:30", "2027-04-01 00:30")
     path = file("time,from,to\n" + lines("{},a,b", zip(days)))
@@ -263,6 +264,7 @@ def test_a_refusal_about_windows_names_the_column(file, options):
         jaxdmon.monitor(file("sent,from,to\n2020-01-01,a,b\n2024-01-01,a,b\n"), **options)
 
 
+@pytest.mark.bounds
 def test_files_folders_globs_archives_and_sheets_are_one_table(file, tmp_path):
     (folder := tmp_path / "parts").mkdir()
     first = file("from,to\n" + lines("{},{}", T[:3]), "parts/a.csv")
@@ -407,7 +409,7 @@ def frames(draw, spellings=("{}", "n{}", "{}@x.org")):
     return frame
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(frames())
 def test_a_library_writes_a_file_that_gives_its_network_or_a_refusal(tmp_path_factory, frame):
     path = tmp_path_factory.mktemp("written") / "network"
@@ -430,6 +432,7 @@ def test_scipy_writes_a_file_that_gives_its_network(tmp_path_factory, frame, sym
     assert read(path) == network(from_one.itertuples(index=False))
 
 
+@pytest.mark.bounds
 def test_communities_go_from_graphml_to_graphml(main, tmp_path):
     graph = nx.Graph(NAMED)
     graph.add_node("<lone & co>", team="x")

@@ -22,7 +22,7 @@ from jaxdmon.simulation.engine.sharing import group_of
 from jaxdmon.simulation.study.folder import StudyFolder, read_replication, trace_file
 from jaxdmon.support.files import write_json
 
-LAYOUT, EARLIER = ".layout.json", ".earlier"
+LAYOUT, EARLIER = "layout.json", ".earlier"
 _BY_CELL = ("monitored", "scores", "alarms", "began")
 
 Layout = list[list[tuple[int, str]]]  # by group: each member's row, and its identity
@@ -42,20 +42,16 @@ def count(missing: Missing) -> int:
     return sum(map(len, missing.values()))
 
 
-def _read_layout(file: Path) -> Layout:
-    return [[*map(tuple, members)] for members in json.loads(file.read_bytes())]
-
-
 def layout_of(folder: StudyFolder) -> Layout:
-    return _read_layout(file) if (file := folder.traces / LAYOUT).exists() else []
+    return [[*map(tuple, members)] for members in folder.record().get("layout", [])]
 
 
 def lay_out(folder: StudyFolder, layout: Layout) -> None:
-    if layout_of(folder) not in ([], layout):
-        (folder.path / EARLIER).mkdir(exist_ok=True)
-        folder.traces.rename(folder.path / EARLIER / uuid.uuid4().hex)
-    folder.traces.mkdir(exist_ok=True)
-    write_json(folder.traces / LAYOUT, layout)
+    if (old := layout_of(folder)) != layout and folder.traces.exists():
+        (aside := folder.path / EARLIER / uuid.uuid4().hex).mkdir(parents=True)
+        write_json(aside / LAYOUT, old)
+        folder.traces.rename(aside / "traces")
+    folder.update_record({"layout": layout})
 
 
 def clear_earlier(folder: StudyFolder) -> None:
@@ -74,9 +70,9 @@ class Task(NamedTuple):
     def _sources(self) -> Sources:
         sources: Sources = defaultdict(list)
         for file in self.folder.path.glob(f"{EARLIER}/*/{LAYOUT}"):
-            for group, members in enumerate(_read_layout(file)):
+            for group, members in enumerate(json.loads(file.read_bytes())):
                 for place, (_, identity) in enumerate(members):
-                    sources[identity].append((file.parent, group, place))
+                    sources[identity].append((file.with_name("traces"), group, place))
         return dict(sources)
 
     def _kept(self, sources: Sources, group: int, number: int) -> dict[int, tuple[Path, int]]:
