@@ -18,9 +18,9 @@ import jaxdmon
 from jaxdmon import InputError, Monitor, monitor
 from jaxdmon.data import embeddings
 from jaxdmon.data.example import CHANGE, example
+from jaxdmon.data.words import words_in
 from jaxdmon.detection.calibrated.roles import suited_roles
 from jaxdmon.detection.method import Baseline
-from jaxdmon.monitoring.words import words_in
 
 DATA = example()
 EVENTS, ATTRIBUTES, POSTS = DATA["events"], DATA["attributes"], DATA["posts"]
@@ -397,3 +397,14 @@ def test_a_folder_keeps_the_revision_of_its_text_model(tmp_path, text_model, mon
         jaxdmon.monitor(events, posts=posts, out=tmp_path / "out", **options)
         text_model.revision = "b" * 40
     assert {name.partition("@")[2] for name in asked} == {"a" * 40}
+
+
+@pytest.mark.parametrize(
+    "texts", [("product recall today", "the recall", "lunch"), ("产品召回了", "召回产品", "吃午饭")]
+)
+def test_word_vectors_need_no_model_and_are_alike_for_like_posts(texts):
+    first, like, other, empty = embeddings.embed([*texts, "?!"], "words").astype(float)
+    assert first @ first == pytest.approx(1, abs=2e-3)
+    assert first @ like > 0.4 > 0.1 > abs(first @ other)
+    assert not empty.any()
+    assert (embeddings.embed(texts[1:2], "words")[0] == like).all()

@@ -1,6 +1,7 @@
 """What `monitor` finds in public networks with known events."""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ from matplotlib.figure import Figure
 import jaxdmon
 from benchmarks.monitoring.histories import histories
 from jaxdmon.charts import EWMA
+from jaxdmon.data.options import PostOptions
 from jaxdmon.simulation.study.charts import control_chart, score_chart
 from jaxdmon.simulation.study.pages import stacked
-from jaxdmon.support.wording import markdown
+from jaxdmon.support.wording import listing, markdown
 
 SHUFFLES = 20
 
@@ -32,10 +34,11 @@ def _shuffled(options: dict, count: int, baseline: int, seed: int) -> bool:
         if kind in options
     }
     monday = pd.Timestamp("2001-01-01")
-    start = monday + (tables["events"].time.min() - monday) // length * length
+    first = pd.Timestamp(options.get("since") or tables["events"].time.min())
+    start = monday + (first - monday) // length * length
     places = np.random.default_rng(seed).permutation(count)
     for kind, table in tables.items():
-        table = table[table.time < start + count * length]
+        table = table[table.time.between(start, start + count * length, "left")]
         window = ((table.time - start) // length).to_numpy()
         tables[kind] = table.assign(time=table.time + (places[window] - window) * length)
     edges = {"since": start, "until": start + count * length, "baseline": baseline}
@@ -57,6 +60,24 @@ def known_events(data: Path) -> str:
             [name, str(change["snapshot"]), f"{alarms} of {SHUFFLES}", change["summary"][0]]
         )
     return markdown(["Network", "First alarm", "Shuffles that alarm", "What it says"], rows)
+
+
+def text_models(data: Path) -> str:
+    weekly = {"every": "1w", "extra": "posts"}
+    cases = {
+        "Congress": (_options(data / "congress_twitter_covid", baseline=24, **weekly), 16),
+        "Enron": (_options(data / "enron", baseline=26, since="2000-08-14", **weekly), 18),
+    }
+    models, rows = {"sentences": PostOptions.text_model, "words": "words"}, []
+    for (name, (given, short)), model in product(cases.items(), models):
+        options = given | {"text_model": models[model]}
+        outcome = jaxdmon.monitor(**options)
+        seen = [one["snapshot"] for one in outcome.facts if "attributes" in one["statistics"]]
+        highest = (outcome.chart.attributes_score / outcome.chart.attributes_limit)[seen[:1]].max()
+        alarms = sum(_shuffled(options, options["baseline"], short, n) for n in range(SHUFFLES))
+        rows.append([name, model, listing(seen), f"{highest:.2f}", f"{alarms} of {SHUFFLES}"])
+    header = ["Posts", "Model", "Changes of topic at", "The first's score", "Shuffles that alarm"]
+    return markdown(header, rows)
 
 
 def figure2(data: Path) -> Figure:
@@ -82,4 +103,4 @@ def figure2(data: Path) -> Figure:
     return figure
 
 
-TABLES = {"known_events": known_events, "histories": histories}
+TABLES = {"known_events": known_events, "histories": histories, "text_models": text_models}

@@ -1,4 +1,4 @@
-"""Text as vectors, from a sentence-transformers model. Each text is embedded once per user."""
+"""Text as vectors: of its words, or from a sentence model, which embeds it once per user."""
 
 import hashlib
 import re
@@ -13,17 +13,20 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from jaxdmon.data.words import word_vectors
 from jaxdmon.runtime.machine import cache_folder
 from jaxdmon.support.checks import InputError, require
 
-TEXTS_PER_COMMIT = 1024
+WORDS, TEXTS_PER_COMMIT = "words", 1024
 
 
 def _extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError("posts need the text extra: pip install '.[text]' in a clone") from error
+        raise InputError(
+            "give --text-model words, or install the text extra: pip install '.[text]' in a clone"
+        ) from error
 
 
 def _revision(name: str) -> str:
@@ -47,7 +50,9 @@ def _revision(name: str) -> str:
 
 def pinned(name: str) -> str:
     """As `NAME@REVISION`, so that vectors of a model that has changed never meet the old ones."""
-    return name if re.search(r"@[0-9a-f]{40}$", name) else f"{name}@{_revision(name)}"
+    return (
+        name if name == WORDS or re.search(r"@[0-9a-f]{40}$", name) else f"{name}@{_revision(name)}"
+    )
 
 
 @lru_cache(1)
@@ -89,6 +94,8 @@ def _opened(file: Path | str) -> Iterator[sqlite3.Connection]:
 
 def embed(texts: Sequence[str], name: str, progress: bool = True) -> np.ndarray:
     """[texts, dimensions] of unit length. The cache holds digests of the texts, never the texts."""
+    if name == WORDS:
+        return word_vectors(texts)
     name, keys = pinned(name), {text: _digest(text) for text in texts}
     with _opened(_cache_file(name)) as cache:
         cache.execute("create table if not exists vectors (key blob primary key, vector blob)")

@@ -92,7 +92,7 @@ class PostOptions:
     post_columns: Mapping[str, Column] | None = option("ROLE=COLUMN,...", "for unusual names")
     text_model: str = option(
         "NAME",
-        "or a folder; it reads a post's first 128 tokens",
+        "or a folder, or `words`, which needs no download",
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     )
 

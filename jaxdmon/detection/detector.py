@@ -23,7 +23,7 @@ from jaxdmon.support.checks import InputError, listed, require, snapshot_numbers
 from jaxdmon.support.wording import snapshots
 
 MOST_COMMUNITIES = 1024
-# Up to so many edges, or 16 times as many attribute values, optimising takes longer than it saves.
+# Up to so many edges and ids, or 16 times as many attribute values, optimising does not pay.
 SMALL_SNAPSHOT = 1 << 15
 FEWEST_IDS = 4096  # each bound on the ids is compiled
 
@@ -136,7 +136,8 @@ class Detector:
         return numbered(snapshot, known.time - 1, known.nodes, known.origin)
 
     def _runner(self, room: tuple[int, ...]) -> Runner:
-        is_small = room[0] * self.progress.attributes // 16 + room[1] <= SMALL_SNAPSHOT
+        values = room[0] * self.progress.attributes // 16
+        is_small = values + max(room[0], len(self.progress.nodes)) + room[1] <= SMALL_SNAPSHOT
         return Runner(None, FAST_TO_COMPILE * is_small)
 
     def _step(self, state: Any, snapshot: Snapshot, room: tuple[int, ...]) -> tuple[Any, Scores]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxdmon.data.embeddings import WORDS
 from jaxdmon.data.windows import MOST_SNAPSHOTS, Windows
 from jaxdmon.detection.choices import GROUPS, make_method, method_keys
 from jaxdmon.detection.method import Method
@@ -25,13 +26,14 @@ def settled(options: Options) -> dict[str, Any]:
     require(options.every is not None, "give --every, the length of a snapshot, such as 1w")
     windows = Windows(options.every, options.timezone)
     folder = Path(options.text_model).expanduser()
+    is_folder = folder.is_dir() and options.text_model != WORDS
     length = options.baseline and whole("--baseline", options.baseline, 2, MOST_SNAPSHOTS)
     return vars(windows) | {
         "baseline": length,
         "since": None if options.since is None else windows.moment("--since", options.since),
         "binary": options.binary,
         "undirected": flag("--undirected", options.undirected),
-        "text_model": str(folder.resolve() if folder.is_dir() else options.text_model),
+        "text_model": str(folder.resolve() if is_folder else options.text_model),
         "exclude": snapshot_numbers("--exclude", options.exclude, (length or MOST_SNAPSHOTS) - 1),
         "seed": whole("--seed", options.seed, 0, 2**32 - 1),
     }

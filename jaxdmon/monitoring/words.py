@@ -5,31 +5,21 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import regex
 from scipy.special import xlogy
 
 from jaxdmon.data.named import NamedGraph
+from jaxdmon.data.words import words_in
 
 MOST_WORDS_KEPT, MOST_WORDS_SHOWN = 20_000, 12
 POSTS_KEPT, LONGEST_POST = 3, 600
 # The log likelihood ratio that chance hardly reaches in a vocabulary of ten thousand words.
 LEAST_EVIDENCE = 10.0
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_WORD = regex.compile(rf"(?!\d+\b)[\w--{_UNSPACED}]{{2,40}}(?:-[a-z\d]{{1,20}}\b)?", regex.V1)
-_PAIR = regex.compile(rf"{_UNSPACED}{{2}}")
-_LINK = regex.compile(r"https?://\S+")
 
 
 class PostDigest(NamedTuple):
     count: int  # type: ignore[assignment]
     words: dict[str, int]  # in how many posts each stands
     furthest: list[tuple[str, str]]  # author and text of those furthest along the snapshot's turn
-
-
-def words_in(text: str) -> set[str]:
-    """Scripts without spaces give pairs of letters."""
-    text = _LINK.sub("", text).lower()
-    return {*_WORD.findall(text), *(() if text.isascii() else _PAIR.findall(text, overlapped=True))}
 
 
 def digest_posts(network: NamedGraph, usual: np.ndarray) -> PostDigest:

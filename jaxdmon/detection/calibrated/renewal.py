@@ -17,7 +17,7 @@ from jaxdmon.detection.calibrated.start import COST_OF_A_COMMUNITY
 from jaxdmon.detection.calibrated.statistics import events_of
 from jaxdmon.detection.method import Baseline
 from jaxdmon.graphs import Snapshot, block_modularity, block_weights
-from jaxdmon.runtime.programs import FAST_TO_COMPILE, Stage, computed
+from jaxdmon.runtime.programs import Stage, computed
 
 STRANGERS_WEIGHT = 0.01  # a community's number stays with those who had it before
 SUMS = "count", "outliers", "squares", "logs"
@@ -136,9 +136,7 @@ def renew(method: Any, key: Array, state: Any, recent: Baseline) -> Any:
     old = state.model.partition
     if not old.layer["own"].size:  # each snapshot is partitioned by itself
         return None
-    trained = recent.run(
-        Stage(_retrain, (method,), FAST_TO_COMPILE), key, old, state.memory, recent
-    )
+    trained = recent.run(Stage(_retrain, (method,)), key, old, state.memory, recent)
     new, overlap, blocks, is_better = jax.device_get(computed(trained))
     if not is_better or _only_blurs(overlap, blocks):
         return None
