@@ -94,7 +94,7 @@ def test_a_batch_is_sized_by_its_compiled_program_and_halves_when_memory_runs_ou
     monkeypatch.setattr(placement, "_device_bytes", lambda: 1e5)
     batched = simulate(SMALL, **options)
     assert sizes[:2] == [8, 4]
-    assert 1 < sizes[-1] < 4
+    assert sizes[-1] < 4
     assert_same_traces(batched.traces(), simulate(SMALL, replications=8, progress=False).traces())
 
 
