@@ -34,6 +34,11 @@ def test_a_program_is_compiled_once_and_jaxs_settings_stay(cache):
     assert jax.config.values == before
 
 
+def test_programs_that_read_different_arguments_are_kept_apart(cache):
+    stages = programs.Stage(lambda x, y: -x), programs.Stage(lambda x, y: -y)
+    assert [np.asarray(programs.Runner()(one, ONES, 2 * ONES))[0] for one in stages] == [-1, -2]
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_truncated_entry_is_mended(cache):
     cache(2)

@@ -128,7 +128,8 @@ class Runner:
             placed["in_shardings"] = placed["out_shardings"] = NamedSharding(self.mesh, spec)
         # A user's own program may have set these otherwise.
         with jax.enable_x64(False), jax.default_matmul_precision("highest"):
-            traced = jax.jit(function, **placed).trace(*shapes)
+            # With all its arguments, a program's text tells which it reads, as the cache needs.
+            traced = jax.jit(function, keep_unused=True, **placed).trace(*shapes)
             return traced.lower(lowering_platforms=(platform,) if platform else None)
 
 

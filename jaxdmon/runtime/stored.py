@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.stages import Compiled, Lowered
 from jaxlib import xla_client
@@ -33,8 +34,17 @@ def _file(lowered: Lowered, options: dict[str, Any], devices: list) -> Path | No
     effort = [item for item in sorted(settings.items()) if "optimization" in item[0]]
     versions = jax.__version__, jax.lib.__version__, devices[0].client.platform_version
     flags = [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")]
-    key = repr((options, hardware, effort, versions, flags, str(lowered.in_avals))) + text
-    return folder / hashlib.blake2b(key.encode(), digest_size=20).hexdigest()
+    types = [
+        (one.shape, one.dtype) for one in jax.tree.leaves((lowered.args_info, lowered.out_info))
+    ]
+    key = hashlib.blake2b(repr((options, hardware, effort, versions, flags, types)).encode())
+    key.update(text.encode())
+    constants: Any = lowered._lowering.const_args  # JAX 0.12 keeps large ones out of the text
+    for constant in constants:
+        if jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key):
+            constant = jax.random.key_data(constant)
+        key.update(np.asarray(constant).tobytes())
+    return folder / key.hexdigest()[:40]
 
 
 def _trim(folder: Path) -> None:
