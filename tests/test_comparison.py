@@ -9,6 +9,7 @@ from scipy import stats
 
 from jaxdmon import InputError, Study, simulate
 from jaxdmon.charts import Shewhart
+from jaxdmon.simulation.study.labels import Labels
 from tests.test_metrics import NORMAL, Known, Shift
 
 
@@ -79,3 +80,9 @@ def test_a_name_stays_text_in_latex(study):
     other = Study(study.path)
     other.cells[0]["method"] = r"\input{x}_50%"
     assert r"\textbackslash{}input\{x\}\_50\%" in other.latex()
+
+
+def test_cells_that_differ_only_in_their_number_of_runs_both_get_a_place():
+    cells = [{"scenario": "split", "method": "paper", "replications": n} for n in (10, 20)]
+    (methods,) = Labels(cells).grid().values()
+    assert methods == {"paper replications=10": 0, "paper replications=20": 1}

@@ -233,3 +233,13 @@ def test_the_copy_of_a_compressed_file_has_no_name_to_outlast_a_kill(tmp_path, m
     with open_table(tmp_path / "edges.gz", "events", ["source", "target"]) as table:
         assert table.value("select count(*) from rows") == 1
         assert not [path for path in scratch.rglob("*") if path.is_file()]
+
+
+def test_a_name_that_is_a_number_comes_before_that_position(file):
+    path = file(CLEAN.replace("weight", "2"))
+    assert events(path, weight="2") == ROWS
+
+
+def test_a_dash_is_an_id_unless_its_whole_row_is_a_rule(file):
+    path = file("time|source|target\n---|---|---\n1|--|bob\n2|bob|ann\n")
+    assert events(path, PLAIN) == [[1, "--", "bob", 1], [2, "bob", "ann", 1]]

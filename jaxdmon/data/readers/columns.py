@@ -51,8 +51,9 @@ def _found(table: Table) -> str:
 
 def _given(table: Table, role: str, name: str | int) -> int:
     plain, places = plain_name(str(name)), list(enumerate(table.names))
+    is_numbered = "".join(table.names).isdigit()  # by pandas, from 0
     for matches in (
-        [at for at, own in places if own == name and not own.isdigit()],
+        [at for at, own in places if own == name and not is_numbered],
         [at for at, _ in places if str(at + 1) == str(name)],
         [at for at, own in places if own and plain_name(own) == plain],
     ):

@@ -93,7 +93,8 @@ def _aside(layout: Layout, has_comments: bool) -> str:
     """Rules such as `|---|---|` count as comments. A spreadsheet's byte order mark may repeat."""
     comment = "c0 < '&' and regexp_full_match(c0, '[#%]+(\\s.*)?')" if has_comments else "false"
     if layout.separator == "|" and layout.width > 1:
-        comment += " or regexp_full_match(c1, '\\s*:?--+:?\\s*')"
+        cells = ", ".join(f"c{at}" for at in range(min(layout.width, 4)))
+        comment += f" or c1 like '%--%' and regexp_full_match(concat({cells}), '[-:+\\s]+')"
     names = [] if "".join(layout.header or ()).isdigit() else (layout.header or [])[:3]
     named = [(f"coalesce(c{at}, '')", literal(name)) for at, name in enumerate(names)]
     same = (f"contains({cell}, {of}) and trim({cell}, ' \ufeff') = {of}" for cell, of in named)

@@ -94,11 +94,12 @@ class Jobs(NamedTuple):
 
     def _cancel(self) -> None:
         if self.cluster == "slurm":
-            subprocess.run(["scancel", *self.ids], capture_output=True, check=False)
-        for process in (
-            filter(None, map(self._process, self.ids)) if self.cluster == "local" else ()
-        ):
-            process.send_signal(signal.SIGINT)
+            with suppress(OSError, subprocess.TimeoutExpired):  # a later command finds them
+                subprocess.run(["scancel", *self.ids], capture_output=True, timeout=30)
+            return
+        for process in filter(None, map(self._process, self.ids)):
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(signal.SIGINT)
 
     def _look(self, left: Callable[[], int]) -> None:
         missing, unanswered, ended = -1, 0, 0

@@ -66,6 +66,9 @@ class Labels:
         own = [key for key in self.swept if is_of_method(key) and key != "method"]
         self.of_method = ["method", *own]
         self.of_situation = ["scenario", *LAMBDAS, *(k for k in self.swept if not is_of_method(k))]
+        for key in ("limit_runs", "replications"):  # only where nothing else tells two cells apart
+            if len({cell.get(key) for cell in cells}) > 1:
+                self.of_method += [key] * (sum(map(len, self.grid().values())) < len(cells))
 
     def whole(self, row: int) -> str:
         return describe(self.cells[row], ["scenario", *LAMBDAS, *self.swept], self.usual)
@@ -80,7 +83,7 @@ class Labels:
         """By row, all that tells it from the other rows, `but` for these keys."""
         keys = [
             key
-            for key in (*self.of_method, *self.of_situation, "replications")
+            for key in dict.fromkeys([*self.of_method, *self.of_situation, "replications"])
             if key not in but and len({repr(self.cells[row].get(key)) for row in rows}) > 1
         ]
         labels = {row: describe(self.cells[row], keys, self.usual) for row in rows}
