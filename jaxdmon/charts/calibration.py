@@ -1,6 +1,7 @@
 """The limit at which several scan charts together keep a promised chance of a false alarm."""
 
 from functools import cache
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -47,11 +48,11 @@ def hazards(horizon: int, dimensions: int) -> np.ndarray:
     return tail * (horizon + rates.sum((1, 2)) + later)
 
 
-def limits(is_vector: np.ndarray, shares: Array, false_alarm: float, horizon: int) -> Array:
+def limits(is_vector: np.ndarray, shares: Array, false_alarm: Any, horizon: int) -> Array:
     """A limit for each chart, which gets its one of the `shares` of the chance.
 
     Charts are taken as independent: those that move together alarm less often than that.
     """
     curves = -np.log([hazards(horizon, DIMENSIONS if one else 1) for one in is_vector])
-    allowed = -jnp.log(-np.log1p(-false_alarm) * shares)
+    allowed = -jnp.log(-jnp.log1p(-false_alarm) * shares)
     return jax.vmap(jnp.interp, (0, 0, None))(allowed, curves, LIMITS) / np.take(SPARE, is_vector)

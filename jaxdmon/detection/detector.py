@@ -143,8 +143,10 @@ class Detector:
     def _step(self, state: Any, snapshot: Snapshot, room: tuple[int, ...]) -> tuple[Any, Scores]:
         if not self.method.traced:
             return advance(self.method, state, snapshot)
-        shape = map(room_for, room_of([snapshot], room))
-        return self._runner(room)(Stage(advance, (self.method,)), state, padded(snapshot, *shape))
+        snapshot = padded(snapshot, *map(room_for, room_of([snapshot], room)))
+        if staged := self.method.shortcuts.staged_step:
+            return staged(state, snapshot, self._runner(room))
+        return self._runner(room)(Stage(advance, (self.method,)), state, snapshot)
 
     def _key(self, room: tuple[int, ...]) -> Any:
         seed = np.array(self.progress.seed, np.uint32)

@@ -10,7 +10,8 @@ import jax
 import numpy as np
 
 from jaxdmon.graphs import Snapshot
-from jaxdmon.runtime.programs import Runner, Stage
+from jaxdmon.runtime.numbers import Tunable
+from jaxdmon.runtime.programs import Runner, Stage, computed, deferred, inline
 from jaxdmon.support.checks import require
 from jaxdmon.support.settings import Settings
 
@@ -70,11 +71,28 @@ class Baseline:
 
         def advance(carry: Any, place: Any) -> tuple[Any, Any]:
             item = jax.tree.map(itemgetter(place), self.items)
-            if self.draw is not None:
-                item = self.draw.function(*self.draw.settings, self.shared, item)
-            return function(carry, item)
+            return function(carry, inline(self.draw, self.shared, item) if self.draw else item)
 
         return jax.lax.scan(advance, carry, np.array(self.times, np.uint32) - self.span.start)
+
+    def loop(self, function: Callable[[Any, Snapshot], tuple[Any, Any]], carry: Any) -> Any:
+        """`scan` in Python, over snapshots as they are, for a function that runs stages."""
+
+        def at(time: int) -> Snapshot:
+            return jax.tree.map(itemgetter(time - self.span.start), self.items)
+
+        def compute() -> tuple[Any, Any]:
+            state, results = carry, []
+            for time in self.times:
+                state, result = computed(function(state, at(time)))
+                results.append(result)
+            return state, jax.tree.map(lambda *leaves: np.stack(leaves), *results)
+
+        def stacked(leaf: Any) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((len(self), *leaf.shape), leaf.dtype)
+
+        state, result = function(carry, at(self.times[0]))
+        return deferred(compute, (state, jax.tree.map(stacked, result)))
 
     def map(self, function: Callable[[Snapshot], Any] = lambda snapshot: snapshot) -> Any:
         """Its results along a leading axis; by default the snapshots themselves."""
@@ -107,7 +125,7 @@ class Fitted(NamedTuple):
 
 
 class Shortcuts(NamedTuple):
-    """Ways for a study to save work. A method that asks for none gets whole snapshots."""
+    """Ways to save work. A method that asks for none gets whole snapshots."""
 
     # `step` takes several cells at once: a snapshot's variants, and a state with a leading axis
     # over them in all but its `model`.
@@ -116,10 +134,14 @@ class Shortcuts(NamedTuple):
     project: Callable[[Any], tuple[Any, Any]] | None = None
     # The one score is the `chart` of the modularity, so cells that differ in it share a run.
     rechart: bool = False
+    # Its fields that may be arrays. Their values share a program, and run side by side in a sweep.
+    numbers: tuple[str, ...] = ()
+    # `step` with a `Runner` as a third argument, whose stages `init` has compiled for the baseline.
+    staged_step: Callable[[Any, Snapshot, Runner], tuple[Any, Scores]] | None = None
 
 
 @dataclass(frozen=True)
-class Method(Settings):
+class Method(Settings, Tunable):
     """Subclass it as a frozen dataclass, whose fields are its settings."""
 
     traced: ClassVar[bool] = False  # JAX compiles it. Otherwise it gets NumPy arrays
@@ -160,6 +182,11 @@ class Method(Settings):
     @property
     def shortcuts(self) -> Shortcuts:
         return Shortcuts()
+
+    @property
+    def traced_numbers(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in self.shortcuts.numbers if self.traced}
+        return {name: value for name, value in given.items() if value is not None}
 
     def footprint(self, baseline: int) -> tuple[int, int, int]:
         """To size a study: the snapshots that `init` holds, and its and `step`'s numbers a node."""

@@ -41,7 +41,8 @@ class Paper(Charted, conf="method/paper"):
     def fit(self, key: Array, baseline: Graph) -> Parameters:
         """Train on a stacked series of baseline snapshots."""
         names = ("epochs", "learning_rate", "weight_decay", "regulariser", "regulariser_weight")
-        return train(self.model, key, baseline, **{name: getattr(self, name) for name in names})[0]
+        given, model = {name: getattr(self, name) for name in names}, self.model
+        return train(model.clone(dropout=0), key, baseline, dropout=model.dropout, **given)[0]
 
     def assign(self, parameters: Parameters, graph: Graph) -> Array:
         return jnp.asarray(self.model.apply(parameters, graph))
@@ -78,9 +79,10 @@ class Paper(Charted, conf="method/paper"):
         """A subclass, or an encoder, may read more of a snapshot than these leave."""
         if type(self) is not Paper:
             return Shortcuts()
+        numbers = "learning_rate", "weight_decay", "regulariser_weight", "dropout"
         if self.encoder is not None:
-            return Shortcuts(rechart=True)
-        return Shortcuts(lanes=True, project=attribute_basis, rechart=True)
+            return Shortcuts(rechart=True, numbers=numbers)
+        return Shortcuts(lanes=True, project=attribute_basis, rechart=True, numbers=numbers)
 
     def footprint(self, baseline: int) -> tuple[int, int, int]:
         width = max((*self.hidden, self.k))

@@ -52,10 +52,19 @@ def _bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
     return lax.optimization_barrier(left ^ right).astype(f"uint{width}").reshape(shape)
 
 
+def _seed(seed: Array) -> Array:
+    return jax.random.key_data(jax.random.key(seed, impl="threefry2x32"))
+
+
+def _split(key: Array, shape: tuple[int, ...]) -> Array:
+    return _fold_in(key, _counters(shape).reshape(shape))
+
+
+# Its functions have names, or no program with such a key could be stored.
 _UNROLLED = define_prng_impl(
     key_shape=(2,),
-    seed=lambda seed: jax.random.key_data(jax.random.key(seed, impl="threefry2x32")),
-    split=lambda key, shape: _fold_in(key, _counters(shape).reshape(shape)),
+    seed=_seed,
+    split=_split,
     random_bits=_bits,
     fold_in=_fold_in,
     name="unrolled_threefry",

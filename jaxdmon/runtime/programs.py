@@ -13,7 +13,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxdmon.runtime.stored import stored
+from jaxdmon.runtime import stored
+from jaxdmon.runtime.numbers import rejoined, separated
 
 # Accelerators multiply in 10 bits or fewer by default: an error as large as modularity's noise.
 PRECISION = jax.lax.Precision.HIGHEST
@@ -67,6 +68,19 @@ def computed(tree: Any) -> Any:
     return jax.tree.map(lambda one: one.results()[one.place] if type(one) is Pending else one, tree)
 
 
+def deferred(compute: Callable[[], Any], like: Any) -> Any:
+    """`Pending` arrays of these shapes and types, which one call of `compute` gives."""
+    results = cache(lambda: jax.tree.leaves(compute()))
+    leaves, structure = jax.tree.flatten(like)
+    each = [Pending(leaf.shape, leaf.dtype, results, at) for at, leaf in enumerate(leaves)]
+    return jax.tree.unflatten(structure, each)
+
+
+def inline(stage: Stage, *arrays: Any) -> Any:
+    """In place of a `Runner`, within a larger program."""
+    return stage.function(*stage.settings, *arrays)
+
+
 class Disagreement(Exception):
     """The replications of a batch need different programs. Its arguments are their decisions."""
 
@@ -99,14 +113,14 @@ class Runner:
 
     def __call__(self, stage: Stage, *arrays: Any) -> Any:
         """The stage's results, as `Pending` arrays."""
-        leaves, structure = jax.tree.flatten(arrays)
+        batch = jax.tree.leaves(arrays)[0].shape[:1] if self.mesh else ()
+        settings, numbers = separated(stage.settings, batch)
+        stage = Stage(rejoined, (stage.function, settings), stage.cpu_options)
+        leaves, structure = jax.tree.flatten(arrays := (numbers, *arrays))
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
         with _lookup:
             program, outputs = _program(self, stage, structure, shapes)
-        results = cache(lambda: jax.tree.leaves(self._fitting(program.result())(*computed(arrays))))
-        leaves, structure = jax.tree.flatten(outputs)
-        each = [Pending(leaf.shape, leaf.dtype, results, at) for at, leaf in enumerate(leaves)]
-        return jax.tree.unflatten(structure, each)
+        return deferred(lambda: self._fitting(program.result())(*computed(arrays)), outputs)
 
     def decide(self, rule: Callable[[Any], Hashable], results: Any) -> Any:
         """A setting for later stages, by a `rule` in plain Python on one replication's results."""
@@ -150,7 +164,21 @@ def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages
 @lru_cache(maxsize=256)
 def _program(runner: Runner, stage: Stage, structure: Any, shapes: tuple) -> tuple[Future, Any]:
     arguments = structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
-    lowered = runner.lower(stage, *arguments)
+    lower = cache(lambda: runner.lower(stage, *arguments))
     options = dict(stage.cpu_options + runner.cpu_options) if jax.default_backend() == "cpu" else {}
     devices = [*runner.mesh.devices.flat] if runner.mesh else jax.local_devices()[:1]
-    return _compilers.submit(stored, _compile, lowered, options, devices), lowered.out_info
+    by_recipe = stored.file_by_recipe((runner, stage, structure, shapes), options, devices)
+    entry = stored.read(by_recipe)
+    form = (entry and entry[1]) or stored.Form.of(lower())
+
+    def load_or_compile() -> jax.stages.Compiled:
+        """A damaged entry is replaced."""
+        file = by_recipe or stored.file_by_text(lower(), options, devices)
+        found = entry if by_recipe else stored.read(file)
+        if not (program := found and stored.loaded(found[0], form, devices)):
+            program = _compile(lower(), options)
+            stored.write(file, program, form if by_recipe else None)
+        return program
+
+    outputs = form.results.unflatten(jax.ShapeDtypeStruct(*shape) for shape in form.shapes)
+    return _compilers.submit(load_or_compile), outputs

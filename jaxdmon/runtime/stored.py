@@ -1,16 +1,21 @@
 """Compiled programs in the user's cache folder.
 
-JAX's own cache is one setting for the whole process, which belongs to the user's program.
+JAX's own cache is one setting for the whole process, which belongs to the user's program. It also
+needs a program to be traced first, which takes as long as compiling a small one.
 """
 
 import hashlib
+import io
 import os
 import pickle
+import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from types import FunctionType
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -22,29 +27,103 @@ from jaxdmon.runtime.machine import cache_folder
 from jaxdmon.support.files import write_whole
 
 MOST_BYTES = 1 << 28
+_LIBRARIES = "jax", "jaxlib", "flax", "optax", "jraph", "numpy", "scipy"
+_KNOWN_CODE = "jaxdmon", "jax", "jaxlib", "numpy", "builtins", "collections", "copyreg"
+# What goes wrong with the cache costs only time.
+_UNSTORABLE = pickle.PicklingError, AttributeError, TypeError, ValueError, NotImplementedError
 
 
-def _file(lowered: Lowered, options: dict[str, Any], devices: list) -> Path | None:
-    settings, text = jax.config.values, lowered.as_text()
+def _digest(parts: Iterable[bytes]) -> str:
+    key = hashlib.blake2b(digest_size=20)
+    for part in parts:
+        key.update(part)
+    return key.hexdigest()
+
+
+# Read as the code is imported, since it may be edited or upgraded while this process runs.
+_SOURCE = _digest(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+class _Recipe(pickle.Pickler):
+    """Refuses a user's code, which may do something else under the same name."""
+
+    def reducer_override(self, part: Any) -> Any:
+        is_code = isinstance(part, type | FunctionType)
+        if is_code and str(part.__module__).partition(".")[0] not in _KNOWN_CODE:
+            raise pickle.PicklingError
+        return NotImplemented
+
+
+def _file(parts: list[bytes], options: dict[str, Any], devices: list) -> Path | None:
+    settings = jax.config.values
     is_ours = settings["jax_enable_compilation_cache"] and not settings["jax_compilation_cache_dir"]
-    # A callback's address in Python holds for one process.
-    if not is_ours or "callback" in text or (folder := cache_folder("compiled")) is None:
+    if not is_ours or (folder := cache_folder("compiled")) is None:
         return None
     hardware = xla_client.get_topology_for_devices(devices).fingerprint(), [d.id for d in devices]
-    effort = [item for item in sorted(settings.items()) if "optimization" in item[0]]
     versions = jax.__version__, jax.lib.__version__, devices[0].client.platform_version
     flags = [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")]
-    types = [
-        (one.shape, one.dtype) for one in jax.tree.leaves((lowered.args_info, lowered.out_info))
-    ]
-    key = hashlib.blake2b(repr((options, hardware, effort, versions, flags, types)).encode())
-    key.update(text.encode())
+    setting = repr((options, hardware, sorted(settings.items()), versions, flags, _SOURCE))
+    return folder / _digest([setting.encode(), *parts])
+
+
+def file_by_recipe(recipe: Any, options: dict[str, Any], devices: list) -> Path | None:
+    """For a program that this package alone makes from the `recipe`, without tracing it."""
+    pickler = _Recipe(content := io.BytesIO())
+    pickler.fast = True  # equal values give equal bytes, whether or not they are one object
+    versions = [getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES]
+    with suppress(*_UNSTORABLE):
+        pickler.dump((recipe, versions))
+        return _file([content.getvalue()], options, devices)
+    return None
+
+
+def file_by_text(lowered: Lowered, options: dict[str, Any], devices: list) -> Path | None:
+    if "callback" in (text := lowered.as_text()):  # its address in Python holds for one process
+        return None
+    leaves = jax.tree.leaves((lowered.args_info, lowered.out_info))
+    parts = [text.encode(), repr([(one.shape, one.dtype) for one in leaves]).encode()]
     constants: Any = lowered._lowering.const_args  # JAX 0.12 keeps large ones out of the text
     for constant in constants:
         if jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key):
             constant = jax.random.key_data(constant)
-        key.update(np.asarray(constant).tobytes())
-    return folder / key.hexdigest()[:40]
+        parts.append(np.asarray(constant).tobytes())
+    return _file(parts, options, devices)
+
+
+class Form(NamedTuple):
+    """Of a program's arguments and results."""
+
+    arguments: Any
+    results: Any
+    shapes: list[tuple]  # of the results, with their types
+
+    @classmethod
+    def of(cls, lowered: Lowered) -> "Form":
+        shapes = [(one.shape, one.dtype) for one in jax.tree.leaves(lowered.out_info)]
+        return cls(lowered.in_tree, lowered.out_tree, shapes)
+
+
+def read(file: Path | None) -> tuple[bytes, Form | None] | None:
+    """A program's content, and its form if it was stored by recipe."""
+    with suppress(OSError, zlib.error):
+        if file:
+            entry = pickle.loads(zlib.decompress(file.read_bytes()))  # which checks a sum
+            os.utime(file)
+            return entry
+    return None
+
+
+@cache
+def _bind_lapack() -> None:
+    """JAX does so when it first lowers a call to it. A loaded program would crash without."""
+    jax.jit(jax.lax.linalg.eigh).lower(np.eye(2, dtype=np.float32))
+
+
+def loaded(content: bytes, form: Form, devices: list) -> Compiled | None:
+    _bind_lapack()
+    with suppress(pickle.UnpicklingError, jax.errors.JaxRuntimeError):
+        return deserialize_and_load(content, *form[:2], devices[0].client, devices)
+    return None
 
 
 def _trim(folder: Path) -> None:
@@ -55,19 +134,8 @@ def _trim(folder: Path) -> None:
             file.unlink()
 
 
-def stored(
-    compiler: Callable[..., Compiled], lowered: Lowered, options: dict[str, Any], devices: list
-) -> Compiled:
-    """Whatever goes wrong with the cache costs only time, and a damaged entry is replaced."""
-    if (file := _file(lowered, options, devices)) is None:
-        return compiler(lowered, options)
-    with suppress(OSError, zlib.error, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
-        content = zlib.decompress(file.read_bytes())  # which checks a sum
-        os.utime(file)
-        trees = lowered.in_tree, lowered.out_tree
-        return deserialize_and_load(content, *trees, devices[0].client, devices)
-    program = compiler(lowered, options)
-    with suppress(OSError, ValueError, NotImplementedError, pickle.PicklingError):
-        write_whole(file, zlib.compress(serialize(program)[0], 1))
-        _trim(file.parent)
-    return program
+def write(file: Path | None, program: Compiled, form: Form | None) -> None:
+    with suppress(OSError, *_UNSTORABLE):
+        if file:
+            write_whole(file, zlib.compress(pickle.dumps((serialize(program)[0], form)), 1))
+            _trim(file.parent)

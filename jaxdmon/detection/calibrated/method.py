@@ -1,7 +1,7 @@
 """The default method: several statistics, with limits from snapshots that training never saw."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,12 +18,16 @@ from jaxdmon.detection.calibrated import local, nodes, pairs, renewal
 from jaxdmon.detection.calibrated.limits import Limits, Panel, as_scores, calibrate
 from jaxdmon.detection.calibrated.local import Habits
 from jaxdmon.detection.calibrated.nodes import Memory
-from jaxdmon.detection.calibrated.partition import MOST_CHOSEN_COMMUNITIES, Partition, learn
+from jaxdmon.detection.calibrated.partition import (
+    MOST_CHOSEN_COMMUNITIES,
+    Partition,
+    learn_baseline,
+)
 from jaxdmon.detection.calibrated.roles import Roles, outline, suited_roles, usual_roles
 from jaxdmon.detection.calibrated.statistics import STATISTICS, Summary, events_of, read, summarise
 from jaxdmon.detection.method import Baseline, Fitted, Method, Scores, Shortcuts, Statistic
 from jaxdmon.graphs import Snapshot, block_modularity
-from jaxdmon.runtime.programs import FAST_TO_COMPILE, Stage
+from jaxdmon.runtime.programs import FAST_TO_COMPILE, Stage, inline
 from jaxdmon.support.checks import flag, listed, number, one_of, require, snapshot_numbers, whole
 from jaxdmon.support.settings import setting
 
@@ -49,11 +53,42 @@ class State(NamedTuple):
     habits: Habits
 
 
+class Signs(NamedTuple):
+    volume: Array  # the sum of all degrees
+    known: Array  # and of those of the nodes that training saw
+    has_edges: Array
+
+
 class Seen(NamedTuple):
     readings: Mapping[str, Reading]
     modularity: Array
     communities: Array
     places: Array  # in the tables of the cycles
+    signs: Signs
+
+
+class Noted(NamedTuple):
+    """Of a snapshot, until its charts tell how to remember it."""
+
+    own: Memory
+    cells: local.Seen | None
+
+
+def _before_any(
+    width: int, thinning: int, directed: bool, ids: int, is_local: bool, learnt: Partition
+) -> tuple[Partition, tuple[Memory, Habits]]:
+    rows = ids * (learnt.inputs.table is not None)
+    habits = local.nothing(rows * is_local, directed, pairs.all_slots(thinning))
+    return learnt.narrowed(width), (nodes.nothing(rows, width, thinning), habits)
+
+
+def _remember(
+    memory: Memory, habits: Habits, snapshot: Snapshot, noted: Noted, *verdict: Array
+) -> tuple[Memory, Habits]:
+    """The `verdict` is whether the snapshot is ordinary, and whether a change has settled."""
+    if noted.cells is not None:
+        habits = snapshot.over_variants(local.learn)(habits, noted.cells, *verdict)
+    return nodes.remember(memory, snapshot, noted.own, verdict[0]), habits
 
 
 def _statistics(key: str, value: Any) -> tuple[str | Statistic, ...]:
@@ -120,26 +155,28 @@ class Calibrated(Method, conf="method/calibrated"):
         run, usable = baseline.run, baseline.only(self._usable(baseline.times))
         rule = partial(suited_roles, usable, self.period, self.training)
         roles = run.decide(rule, run(Stage(outline), usable))
-        partition = run(Stage(Calibrated._learn, (self, roles)), key, baseline)
-        width, is_study = max(2, int(np.asarray(partition.used).sum(-1).max())), bool(baseline.draw)
-        width = self.k or (width if is_study else renewal.with_room(width))
-        seen = run(Stage(Calibrated._observe_all, (self, width, roles)), partition, baseline)
-        stage = Stage(Calibrated._calibrate, (self, roles, baseline.span, baseline.times))
-        if not is_study:  # it runs once, where a study runs it for each replication
-            stage = stage._replace(cpu_options=FAST_TO_COMPILE)
-        state, scores = run(stage, *seen)
-        return Fitted(state, scores, roles.training)
+        learnt = learn_baseline(self, roles, key, baseline)
 
-    def _learn(self, roles: Roles, key: Array, baseline: Baseline) -> Partition:
-        series, count = baseline.only(roles.training + roles.choosing).map(), len(roles.training)
-        training = jax.tree.map(lambda leaf: leaf[:count], series)
-        choosing = jax.tree.map(lambda leaf: leaf[count:], series)
-        return learn(self, key, training, choosing, roles.ids)
+        def observed(width: int) -> tuple:
+            if baseline.draw:
+                return run(Stage(Calibrated._observe_all, (self, width, roles)), learnt, baseline)
+            return self._observe_all(width, roles, learnt, baseline, run)
+
+        if not baseline.draw:  # the likeliest width compiles while the model trains
+            observed(self.k or renewal.with_room(2))
+        width = max(2, int(np.asarray(learnt.used).sum(-1).max()))
+        width = self.k or (width if baseline.draw else renewal.with_room(width))
+        partition, known, seen = observed(width)
+        stage = Stage(Calibrated._calibrate, (self, *roles[:2], baseline.span, baseline.times))
+        if not baseline.draw:  # it runs once, where a study runs it for each replication
+            stage = stage._replace(cpu_options=FAST_TO_COMPILE)
+        limits, charts, scores = run(stage, seen.readings, seen.places)
+        scores = scores._replace(modularity=seen.modularity, communities=seen.communities)
+        return Fitted(State(Model(partition, limits), charts, *known), scores, roles.training)
 
     def observe(
         self, partition: Partition, memory: Memory, habits: Habits, snapshot: Snapshot
-    ) -> tuple[Seen, Callable[[Array, Array], tuple[Memory, Habits]]]:
-        """Also returns what remembers the snapshot, once told if it `is_ordinary` and `settled`."""
+    ) -> tuple[Seen, Noted]:
         own, events = nodes.recall(memory, snapshot), events_of(snapshot)
         labels = partition.label(snapshot, None if partition.inputs.table is None else own.contacts)
         members = (jax.nn.one_hot(labels, partition.width, axis=1).T * snapshot.present).T
@@ -151,78 +188,78 @@ class Calibrated(Method, conf="method/calibrated"):
             summary = summary._replace(snapshot=snapshot, communities=labels)
             return OrderedDict((name, read(one, summary)) for name, one in self._watched.items())
 
-        def remember(is_ordinary: Array, settled: Array) -> tuple[Memory, Habits]:
-            learn = snapshot.over_variants(local.learn)
-            learnt = habits if cells is None else learn(habits, cells, is_ordinary, settled)
-            return nodes.remember(memory, snapshot, own, is_ordinary), learnt
-
-        each = snapshot.over_variants(readings)(summary)
-        return Seen(
-            each, block_modularity(summary.blocks), labels, self._places(snapshot)
-        ), remember
+        volume = known = snapshot.degree.sum(0)
+        if partition.inputs.table is not None and not self.frozen:
+            known = (snapshot.degree.T * ~partition.is_stranger(snapshot.ids)).sum(-1)
+        each, signs = snapshot.over_variants(readings)(summary), Signs(volume, known, volume > 0)
+        seen = Seen(each, block_modularity(summary.blocks), labels, self._places(snapshot), signs)
+        return seen, Noted(own, cells)
 
     def _observe_all(
-        self, width: int, roles: Roles, partition: Partition, baseline: Baseline
+        self, width: int, roles: Roles, learnt: Partition, baseline: Baseline, run: Any = inline
     ) -> tuple:
-        partition = partition.narrowed(width)
-        rows = baseline.nodes * (partition.inputs.table is not None)
+        """With a `Runner`, by the very programs that `step` then needs."""
+        settings = width, roles.thinning, roles.directed, baseline.nodes, "local" in self._watched
+        partition, known = run(Stage(_before_any, settings, FAST_TO_COMPILE), learnt)
 
         def take(known: tuple[Memory, Habits], snapshot: Snapshot) -> tuple[tuple, Seen]:
-            seen, remember = self.observe(partition, *known, snapshot)
-            return remember(snapshot.degree.any(), jnp.zeros((), bool)), seen
+            seen, noted = run(Stage(type(self).observe, (self,)), partition, *known, snapshot)
+            verdict = seen.signs.has_edges, np.False_
+            return run(Stage(_remember), *known, snapshot, noted, *verdict), seen
 
-        slots = pairs.all_slots(roles.thinning)
-        habits = local.nothing(rows * ("local" in self._watched), roles.directed, slots)
-        return partition, *baseline.scan(take, (nodes.nothing(rows, width, roles.thinning), habits))
+        return partition, *(baseline.scan if run is inline else baseline.loop)(take, known)
 
-    def panel(self, seen: Seen) -> Panel:
-        return Panel(self._watched, seen.readings)
+    def panel(self, readings: Mapping[str, Reading]) -> Panel:
+        return Panel(self._watched, readings)
 
-    def _calibrate(self, roles: Roles, span: range, times: tuple, *arrays: Any) -> tuple:
-        """The state, and the baseline charted against its own past."""
-        partition, known, seen = arrays
-        panel = self.panel(seen)
-        trains, held_out = (np.isin(span, role)[:, None] for role in roles[:2])
+    def _calibrate(
+        self, training: tuple, held_out: tuple, span: range, times: tuple, *seen: Any
+    ) -> tuple[Limits, Charts, Scores]:
+        """Also the baseline, charted against its own past."""
+        (readings, places), panel = seen, self.panel(seen[0])
+        trains, is_held_out = (np.isin(span, role)[:, None] for role in (training, held_out))
         # Time passes in excluded snapshots too.
-        places = np.searchsorted(times, span).clip(max=len(times) - 1)
-        series = jax.tree.map(lambda leaf: leaf[places], jax.vmap(panel.joined)(seen.readings))
-        variance = jnp.where(held_out | (trains & panel.is_overall), series.variance, jnp.inf)
+        rows = np.searchsorted(times, span).clip(max=len(times) - 1)
+        series = jax.tree.map(lambda leaf: leaf[rows], jax.vmap(panel.joined)(readings))
+        variance = jnp.where(is_held_out | (trains & panel.is_overall), series.variance, jnp.inf)
         series = series._replace(variance=variance)
-        limits, reference, verdicts = calibrate(self, panel, series, seen.places[places])
+        limits, reference, verdicts = calibrate(self, panel, series, places[rows])
         verdicts = jax.tree.map(lambda leaf: leaf[np.array(times) - span.start], verdicts)
         verdicts = verdicts._replace(scores=verdicts.scores.max(-1))
         scores = jax.vmap(partial(as_scores, self, panel, limits, reference))(verdicts)
-        scores = scores._replace(
-            residuals=None, modularity=seen.modularity, communities=seen.communities
-        )
-        return State(Model(partition, limits), episodes.begin(reference), *known), scores
+        return limits, episodes.begin(reference), scores._replace(residuals=None)
 
-    def step(self, state: State, snapshot: Snapshot) -> tuple[State, Scores]:
-        partition, limits = state.model
-        seen, remember = self.observe(partition, state.memory, state.habits, snapshot)
-        panel = self.panel(seen)
+    def _chart(
+        self, limits: Limits, time: Array, places: Array, *variants: Any
+    ) -> tuple[Charts, Scores, Array]:
+        """Also whether the snapshot is ordinary. No shape here depends on the graph's size."""
+        panel = self.panel(variants[1])
         kinds = panel.among("relative"), panel.among("counts"), panel.each("lag") > 0
         rules = Rules(limits.limit, *kinds, self.seasons, self.frozen)
         is_structural = np.isin(panel.each("name"), STRUCTURAL)
 
-        def chart(charts: Charts, readings: Mapping[str, Reading], *signs: Array) -> tuple:
+        def chart(charts: Charts, readings: Mapping[str, Reading], signs: Signs) -> tuple:
             reading = panel.charted(panel.joined(readings), limits.relative, limits.knee)
-            charts, verdict, course = episodes.step(rules, charts, reading, seen.places, *signs)
+            silent, moves = ~signs.has_edges, signs.known < STEADY * signs.volume
+            charts, verdict, course = episodes.step(rules, charts, reading, places, silent, moves)
+            is_ordinary = ~(charts.recovery.length > 0).any() & ~silent
+            is_due = is_ordinary & (time % RETRY < LASTING) & (signs.known < KNOWN * signs.volume)
+            stale = is_due | (course.settled & (course.carried.any(where=is_structural) | moves))
             scores = as_scores(self, panel, limits, charts.reference, verdict)
-            stale = course.settled & (course.carried.any(where=is_structural) | signs[1])
             scores = scores._replace(ordinary=course.ordinary, settled=course.settled)
-            return charts, scores._replace(further=course.further, stale=stale)
+            return charts, scores._replace(further=course.further, stale=stale), is_ordinary
 
-        volume = known = snapshot.degree.sum(0)
-        if partition.inputs.table is not None and not self.frozen:
-            known = (snapshot.degree.T * ~partition.is_stranger(snapshot.ids)).sum(-1)
-        signs = volume == 0, known < STEADY * volume
-        charts, scores = snapshot.over_variants(chart)(state.charts, seen.readings, *signs)
-        is_ordinary = ~(charts.recovery.length > 0).any(-1) & (volume > 0)
-        is_due = is_ordinary & (snapshot.time % RETRY < LASTING) & (known < KNOWN * volume)
-        scores = scores._replace(stale=scores.stale | is_due)
+        return (jax.vmap(chart) if variants[2].volume.ndim else chart)(*variants)
+
+    def step(self, state: State, snapshot: Snapshot, run: Any = inline) -> tuple[State, Scores]:
+        (partition, limits), charts, *known = state
+        seen, noted = run(Stage(type(self).observe, (self,)), partition, *known, snapshot)
+        stage = Stage(Calibrated._chart, (self,), FAST_TO_COMPILE)
+        given = limits, snapshot.time, seen.places, charts, seen.readings, seen.signs
+        charts, scores, is_ordinary = run(stage, *given)
+        known = run(Stage(_remember), *known, snapshot, noted, is_ordinary, scores.settled)
         scores = scores._replace(modularity=seen.modularity, communities=seen.communities)
-        return State(state.model, charts, *remember(is_ordinary, scores.settled)), scores
+        return State(state.model, charts, *known), scores
 
     def grown(self, state: State, count: int) -> State:
         if not 0 < (rows := state.memory.degree.shape[-2]) < count:
@@ -250,7 +287,13 @@ class Calibrated(Method, conf="method/calibrated"):
     @property
     def shortcuts(self) -> Shortcuts:
         """A subclass, or a user's statistic, may read the snapshot itself."""
-        return Shortcuts(lanes=type(self) is Calibrated and {*self._watched} <= {*STATISTICS})
+        if type(self) is not Calibrated:
+            return Shortcuts()
+        numbers, lanes = (
+            ("false_alarm", "learning_rate", "dropout"),
+            {*self._watched} <= {*STATISTICS},
+        )
+        return Shortcuts(lanes=lanes, numbers=numbers, staged_step=self.step)
 
     def footprint(self, baseline: int) -> tuple[int, int, int]:
         roles = usual_roles(self._usable(range(baseline)), self.period, self.training)

@@ -2,17 +2,22 @@
 
 import math
 from itertools import product
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxdmon.detection.calibrated.inputs import InputMap, embed, fit_inputs, from_table
+from jaxdmon.detection.calibrated.roles import Roles
 from jaxdmon.detection.calibrated.start import find_start, nearest
+from jaxdmon.detection.method import Baseline
 from jaxdmon.dmon import DMoN, train
 from jaxdmon.graphs import Snapshot, block_modularity, block_weights
 from jaxdmon.runtime.keys import replication_key
+from jaxdmon.runtime.programs import Stage
 
 MOST_CHOSEN_COMMUNITIES = 16
 LEARNING_RATES, DROPOUTS = (0.01, 0.05), (0.0, 0.3)
@@ -25,7 +30,7 @@ def communities_of(key: Array, graph: Snapshot, rows: Array, fewest: int, most: 
     """From a row of its leading eigenvectors for each node. They are numbered by size."""
     encoded = graph._replace(attributes=rows).with_smoothed()
     series = jax.tree.map(lambda leaf: leaf[None], encoded)
-    count, directions = find_start(key, series, series, fewest, most)
+    count, directions = find_start(key, series, 1, fewest, most)
     return nearest(encoded, directions * (jnp.arange(most) < count)[:, None])
 
 
@@ -68,13 +73,14 @@ class Partition(NamedTuple):
 
 
 def learn(
-    method: Any, key: Array, training: Snapshot, choosing: Snapshot, ids: int, standing: Any = None
+    method: Any, ids: int, trained_on: int, key: Array, series: Snapshot, standing: Any = None
 ) -> Partition:
-    """Train every candidate in one batch, and keep the best on the `choosing` snapshots.
+    """Train every candidate in one batch on the first snapshots, and keep the best on the others.
 
-    The search begins at the `standing` communities of the training snapshots' nodes, if given.
+    The search begins at the `standing` communities of their nodes, which are -1 without any.
     """
     k, rate, dropout = method.k, method.learning_rate, method.dropout
+    training = jax.tree.map(lambda leaf: leaf[:trained_on], series)
     if not (ids or training.attributes.shape[-1]):
         width = k or MOST_CHOSEN_COMMUNITIES // 2
         nothing, bias = jnp.zeros((width, 0)), jnp.zeros((1, width))
@@ -82,12 +88,12 @@ def learn(
         return Partition(from_table(None), layer, jnp.ones(width, bool))
     inputs_key, start_key, training_key = jax.random.split(key, 3)
     inputs = fit_inputs(inputs_key, training, ids)
+    series = lax.map(lambda snapshot: inputs.encode(snapshot).with_smoothed(), series)
     training, choosing = (
-        lax.map(lambda snapshot: inputs.encode(snapshot).with_smoothed(), series)
-        for series in (training, choosing)
+        jax.tree.map(itemgetter(part), series) for part in np.s_[:trained_on, trained_on:]
     )
     width = k or MOST_CHOSEN_COMMUNITIES
-    count, directions = find_start(start_key, training, choosing, k or 2, width, standing)
+    count, directions = find_start(start_key, series, trained_on, k or 2, width, standing)
     used = jnp.arange(width) < count
     weights = START_CONFIDENCE * directions
     layer = {"neighbours": weights, "own": weights, "bias": jnp.zeros((1, width))}
@@ -115,3 +121,18 @@ def learn(
     # Among equals the first wins, and rounding must not say otherwise.
     best = (merits >= merits.max() - 1e-5).argmax()
     return Partition(inputs, jax.tree.map(lambda leaf: leaf[best], attempts), used)
+
+
+def _draw_and_learn(method: Any, roles: Roles, key: Array, baseline: Baseline) -> Partition:
+    return learn(method, roles.ids, len(roles.training), key, baseline.map())
+
+
+def learn_baseline(method: Any, roles: Roles, key: Array, baseline: Baseline) -> Partition:
+    """From given snapshots, by the program that trains again if they are as many."""
+    used = baseline.only(roles.training + roles.choosing)
+    if baseline.draw:
+        return baseline.run(Stage(_draw_and_learn, (method, roles)), key, used)
+    places = np.array(used.times) - baseline.span.start
+    series = jax.tree.map(itemgetter(places), baseline.items)
+    stage = Stage(learn, (method, baseline.nodes * (roles.ids > 0), len(roles.training)))
+    return baseline.run(stage, key, series, np.full(series.degree.shape, -1, np.int32))

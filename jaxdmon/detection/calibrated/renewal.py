@@ -17,7 +17,7 @@ from jaxdmon.detection.calibrated.start import COST_OF_A_COMMUNITY
 from jaxdmon.detection.calibrated.statistics import events_of
 from jaxdmon.detection.method import Baseline
 from jaxdmon.graphs import Snapshot, block_modularity, block_weights
-from jaxdmon.runtime.programs import Stage, computed
+from jaxdmon.runtime.programs import Runner, Stage, computed
 
 STRANGERS_WEIGHT = 0.01  # a community's number stays with those who had it before
 SUMS = "count", "outliers", "squares", "logs"
@@ -30,20 +30,20 @@ def with_room(communities: int) -> int:
     return 8 * math.ceil(communities / 8)
 
 
-def _retrain(method: Any, key: Array, old: Partition, memory: Any, recent: Baseline) -> tuple:
-    """The new model, its overlap with the old, the old blocks, and whether it is clearly better."""
-    series, has_ids = recent.map(), old.inputs.table is not None
+def _labels(partition: Partition, memory: nodes.Memory, series: Snapshot) -> Array:
+    def label(snapshot: Snapshot) -> Array:
+        has_ids = partition.inputs.table is not None
+        return partition.label(
+            snapshot, nodes.recall(memory, snapshot).contacts if has_ids else None
+        )
 
-    def standing(snapshot: Any) -> Array:
-        return old.label(snapshot, nodes.recall(memory, snapshot).contacts if has_ids else None)
+    return jax.lax.map(label, series)
 
-    labels = jax.lax.map(standing, series)
-    training, choosing = (
-        jax.tree.map(lambda leaf, at=at: leaf[at], series) for at in np.s_[:-1, -1:]
-    )
-    new = learn(method, key, training, choosing, len(memory.degree), labels[:-1])
-    last, before = jax.tree.map(lambda leaf: leaf[-1], series), labels[-1]
-    after, edges = new.label(last), last.edges
+
+def _compared(old: Partition, new: Partition, labels: Array, last: Snapshot) -> tuple:
+    """The new model's overlap with the old, the old blocks, and whether it is clearly better."""
+    before, after, edges = labels[-1], new.label(last), last.edges
+    has_ids = old.inputs.table is not None
     weights = last.degree * jnp.where(has_ids and old.is_stranger(last.ids), STRANGERS_WEIGHT, 1)
     overlap = jnp.zeros((new.width, old.width)).at[after, before].add(weights)
     gain = block_modularity(block_weights(last, after, new.width))
@@ -51,7 +51,7 @@ def _retrain(method: Any, key: Array, old: Partition, memory: Any, recent: Basel
     # Only the edges that one model keeps inside and the other does not are noise in that gain.
     inside = [one[edges.senders] == one[edges.receivers] for one in (before, after)]
     share = (edges.each * (inside[0] != inside[1])).sum() / edges.each.sum()
-    return new, overlap, blocks, gain > COST_OF_A_COMMUNITY + 2 * jnp.sqrt(share / events_of(last))
+    return overlap, blocks, gain > COST_OF_A_COMMUNITY + 2 * jnp.sqrt(share / events_of(last))
 
 
 def _only_blurs(overlap: np.ndarray, blocks: np.ndarray) -> bool:
@@ -110,17 +110,18 @@ def _faded(reference: Reference, which: np.ndarray) -> Reference:
     return reference._replace(**{name: (getattr(reference, name).T * share.T).T for name in SUMS})
 
 
-def _taking_over(method: Any, state: Any, new: Partition, last: Snapshot) -> Any:
+def _taking_over(method: Any, state: Any, new: Partition, last: Snapshot, run: Runner) -> Any:
     """The state under a new model, which may be wider."""
     (old, limits), charts, memory, habits = state
     blank = nodes.nothing(len(memory.degree), new.width, memory.thinning.shape[1])
     wider = jax.tree.map(_fitted, memory, blank)
 
-    def seen(partition: Partition, memory: nodes.Memory, last: Snapshot) -> Any:
-        return method.observe(partition, memory, habits, last)[0]
+    def panel(partition: Partition, memory: nodes.Memory) -> Any:
+        """It takes only shapes, from a program that scoring needs anyway."""
+        stage = Stage(type(method).observe, (method,))
+        return method.panel(run(stage, partition, memory, habits, last)[0].readings)
 
-    before = method.panel(jax.eval_shape(seen, old, memory, last))
-    after = method.panel(jax.eval_shape(seen, new, wider, last))
+    before, after = panel(old, memory), panel(new, wider)
     # A new community's chart begins as that of the last one.
     each = zip(before.rows.values(), after.rows.values(), strict=True)
     rows = np.concatenate([own.take(range(len(now)), mode="clip") for own, now in each])
@@ -136,12 +137,16 @@ def renew(method: Any, key: Array, state: Any, recent: Baseline) -> Any:
     old = state.model.partition
     if not old.layer["own"].size:  # each snapshot is partitioned by itself
         return None
-    trained = recent.run(Stage(_retrain, (method,)), key, old, state.memory, recent)
-    new, overlap, blocks, is_better = jax.device_get(computed(trained))
+    run, series, last = recent.run, recent.items, jax.tree.map(itemgetter(-1), recent.items)
+    labels = run(Stage(_labels), old, state.memory, series)
+    stage = Stage(learn, (method, len(state.memory.degree), len(recent) - 1))
+    new = run(stage, key, series, labels)
+    compared = run(Stage(_compared), old, new, labels, last)
+    new, (overlap, blocks, is_better) = jax.device_get(computed((new, compared)))
     if not is_better or _only_blurs(overlap, blocks):
         return None
     numbers = _numbers(overlap[new.used], np.asarray(old.used))
     width = old.width if numbers.max() < old.width else with_room(numbers.max() + 1)
     new = new._replace(inputs=new.inputs._replace(whitening=old.inputs.whitening))
-    last = jax.tree.map(itemgetter(-1), recent.items)
-    return _taking_over(method, jax.device_get(state), _renumbered(new, numbers, width), last)
+    new = _renumbered(new, numbers, width)
+    return _taking_over(method, jax.device_get(state), new, last, run)

@@ -64,9 +64,13 @@ def _merge_order(blocks: Array) -> Array:
 
 
 def find_start(
-    key: Array, training: Snapshot, held_out: Snapshot, fewest: int, most: int, standing: Any = None
+    key: Array, series: Snapshot, trained_on: int, fewest: int, most: int, standing: Any = None
 ) -> tuple[Array, Array]:
-    """The number of communities, and `most` directions of which that many come first, by size."""
+    """The number of communities, and `most` directions of which that many come first, by size.
+
+    The snapshots after those `trained_on` choose the number, or without any these themselves.
+    """
+    training = jax.tree.map(lambda leaf: leaf[:trained_on], series)
     sample_key, seed_key = jax.random.split(key)
     places = jax.vmap(_places)(training).reshape(-1, training.attributes.shape[-1])
     running = (training.degree > 0).ravel().cumsum()
@@ -74,13 +78,15 @@ def find_start(
     clusters = max(32, 2 * most)
     seeds = jnp.zeros((clusters, places.shape[1]))
     if standing is not None:
-        seeds = unit_rows(seeds.at[standing.ravel()].add(places))
+        seeds = unit_rows(jax.ops.segment_sum(places, standing[:trained_on].ravel(), clusters))
     sums = _small_clusters(seed_key, places[jnp.searchsorted(running, drawn, "right")], seeds)
 
     def weights(snapshot: Snapshot) -> Array:
         return block_weights(snapshot, nearest(snapshot, sums), clusters)
 
-    trained, held = (lax.map(weights, series).sum(0) for series in (training, held_out))
+    blocks = lax.map(weights, series)
+    trained = blocks[:trained_on].sum(0)
+    held = blocks[trained_on:].sum(0) if len(blocks) > trained_on else trained
     members = _merge_order(trained)
     volumes = trained.sum(1) @ members
     counts = (volumes > 0).sum(1)

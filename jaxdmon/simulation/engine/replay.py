@@ -14,7 +14,7 @@ from jaxdmon.detection.detector import Detector, Scored
 from jaxdmon.detection.method import Method, Scores, start
 from jaxdmon.graphs import GraphsTuple, Snapshot, make_graph
 from jaxdmon.graphs.host import read_graph, unpadded
-from jaxdmon.runtime.programs import FAST_TO_COMPILE, ONE_CORE, Runner, Stage, computed
+from jaxdmon.runtime.programs import FAST_TO_COMPILE, ONE_CORE, Runner, Stage, computed, inline
 from jaxdmon.simulation.cells import Cell
 from jaxdmon.simulation.engine.sharing import Design, Family, Group, group_cells
 from jaxdmon.simulation.engine.stages import (
@@ -59,7 +59,7 @@ def _unprojected(method: Method, capacity: Capacity, state: Any, phase: Phase, d
 
 
 def _at(stage: Stage, time: Any, draws: Draw, *arrays: Any) -> Snapshot:
-    return stage.function(*stage.settings, *arrays, jax.tree.map(itemgetter(time), draws))
+    return inline(stage, *arrays, jax.tree.map(itemgetter(time), draws))
 
 
 def _snapshots(draw: Any, planned: Planned, *arrays: Any, first: tuple = ()) -> Iterator[Snapshot]:
