@@ -18,6 +18,7 @@ from jaxdmon.support.settings import Settings, setting
 USABLE_MEMORY = 0.7
 # Beyond this a batch is no faster, and progress and checkpoints only grow rare.
 LARGEST_BATCH = 256
+MOST_SIDE_BY_SIDE = 8
 MOST_EDGES = 500_000_000
 
 
@@ -88,9 +89,8 @@ def _device_bytes() -> float:
     return usable_bytes() / jax.local_device_count()
 
 
-def place_work(group: Group, compute: Compute, replications: int) -> Placement:
-    if not isinstance(group.design.graph, Network):
-        return Placement(None, min(compute.batch_size or cores(), cores()), 1)
+def _room(group: Group, compute: Compute) -> tuple[bool, float, int]:
+    """Whether it runs in batches, the memory for that, and how many replications fit in it."""
     edges = most_edges(group)
     require(edges <= MOST_EDGES, f"a snapshot has {edges:.2g} edges: the limit is 500 million")
     on_cpu = jax.default_backend() == "cpu"
@@ -101,12 +101,25 @@ def place_work(group: Group, compute: Compute, replications: int) -> Placement:
     sizes = f"about {needed / 1e9:,.0f} GB and there are {memory / 1e9:,.0f} GB"
     cure = "lower graph.nodes, graph.mean_degree, graph.attributes or baseline"
     require(needed <= memory, f"one replication needs {sizes}: {cure}")
-    fitting = max(1, int(USABLE_MEMORY * memory / needed))
+    return batched, USABLE_MEMORY * memory, max(1, int(USABLE_MEMORY * memory / needed))
+
+
+def most_side_by_side(group: Group, compute: Compute) -> int:
+    """Each value is given the memory of a whole replication, on every core."""
+    if not group.is_compiled:
+        return 1
+    return int(np.clip(_room(group, compute)[2] // cores(), 1, MOST_SIDE_BY_SIDE))
+
+
+def place_work(group: Group, compute: Compute, replications: int) -> Placement:
+    if not isinstance(group.design.graph, Network):
+        return Placement(None, min(compute.batch_size or cores(), cores()), 1)
+    batched, memory, fitting = _room(group, compute)
     if not batched:
         return Placement(None, min(compute.batch_size or cores(), cores(), fitting), 1)
     devices = jax.local_devices()[: min(replications, compute.batch_size or replications)]
     most = compute.batch_size or len(devices) * min(fitting, LARGEST_BATCH)
-    room = math.inf if compute.batch_size else USABLE_MEMORY * memory
+    room = math.inf if compute.batch_size else memory
     # Equal batches need one program, and waste the least on padding the last.
     batch = math.ceil(replications / math.ceil(replications / most) / len(devices)) * len(devices)
     return Placement(Mesh(np.array(devices), ("replications",)), 1, batch, room)

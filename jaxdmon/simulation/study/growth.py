@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxdmon.simulation.cells import Cell
-from jaxdmon.simulation.engine.placement import Compute, describe_devices, place_work
-from jaxdmon.simulation.engine.replications import Replication, Work, replicate
+from jaxdmon.simulation.engine.placement import Compute, describe_devices
+from jaxdmon.simulation.engine.replications import Replication, replicate, share_work
 from jaxdmon.simulation.engine.sharing import group_of
 from jaxdmon.simulation.study.folder import StudyFolder, read_replication, trace_file
 from jaxdmon.support.files import write_json
@@ -110,7 +110,7 @@ class Task(NamedTuple):
 
     def run(self, advance: Callable[[int], object] = lambda _: None) -> dict[str, object]:
         """Returns the devices that did the work."""
-        sources, works = self._sources(), []
+        sources, wanted = self._sources(), []
         for index, numbers in self.missing.items():
             alike = defaultdict(list)
             for number in numbers:
@@ -121,8 +121,8 @@ class Task(NamedTuple):
                 group = group_of(
                     {row: self.cells[row] for row, _ in self.layout[index] if row not in kept}
                 )
-                works.append(Work(index, group, own, place_work(group, self.compute, len(own))))
-        for finished in replicate(works):
+                wanted.append((index, group, own))
+        for finished in replicate(share_work(wanted, self.compute)):
             self._write(sources, *finished)
             advance(1)
         return describe_devices()
