@@ -13,6 +13,7 @@ from jaxdmon.detection.method import Baseline, Fitted, Scores, Shortcuts, Statis
 from jaxdmon.detection.sentences import structure
 from jaxdmon.dmon import REGULARISERS, DMoN, Parameters, attribute_basis, train
 from jaxdmon.graphs import Graph, Snapshot, as_snapshot, modularity
+from jaxdmon.graphs.modularity import contrasts
 from jaxdmon.support.checks import listed, number, one_of, positive, require, whole
 from jaxdmon.support.settings import setting
 
@@ -50,14 +51,24 @@ class Paper(Charted, conf="method/paper"):
     def measure(self, parameters: Parameters, graph: Graph) -> Array:
         """Graphs after the first in a tuple are its padding."""
         snapshot = as_snapshot(graph)
-        return modularity(snapshot, self.assign(parameters, snapshot))[0]
+        shares = self.assign(parameters, snapshot)
+        return modularity(
+            snapshot, contrasts(shares) if shares.ndim > 2 and self.k < 8 else shares
+        )[0]
 
     def _observe(self, parameters: Parameters, snapshot: Snapshot) -> tuple[Array, Array]:
         value = jnp.where(snapshot.degree.sum(0) > 0, self.measure(parameters, snapshot), jnp.nan)
         return value, self.assign(parameters, snapshot).argmax(1)
 
+    def _for_training(self, snapshot: Snapshot) -> Snapshot:
+        """Moving a few columns at each step is quicker than reading twice as many attributes."""
+        if not self.shortcuts.lanes:  # other code may change the edges
+            return snapshot.with_smoothed()
+        is_narrow = snapshot.attributes.shape[1] > 8 * (*self.hidden, self.k)[0]
+        return snapshot.bundled() if is_narrow else snapshot.bundled().with_smoothed()
+
     def init(self, key: Array, baseline: Baseline) -> State | Fitted:
-        parameters = self.fit(key, series := baseline.map(Snapshot.with_smoothed))
+        parameters = self.fit(key, series := baseline.map(self._for_training))
         values, communities = lax.map(partial(self._observe, parameters), series)
         state, scores, *_ = self.charted(parameters, values)
         return Fitted(state, scores and scores._replace(modularity=values, communities=communities))

@@ -44,17 +44,14 @@ class Convolution(nn.Module):
         def per_variant(array: Array) -> Array:
             return jnp.expand_dims(array, range(array.ndim, snapshot.degree.ndim + 1))
 
-        if isinstance(values, SparseMatrix):  # one pass over its entries serves both
-            heard, kept = jnp.split(values @ jnp.vstack([neighbours, own]).T, 2, axis=1)
-            return _selu(snapshot.propagate(heard) + kept + bias)
-        kept = per_variant(_mix(values, own))
-        if smoothed is None:  # mixing first leaves fewer columns to move along the edges
-            sent = per_variant(_mix(values, neighbours))
-            sent, kept = (sent, kept) if prior is None else (sent + prior, kept + prior)
-            heard = snapshot.propagate(sent)
-        else:
-            heard = _mix(smoothed, neighbours)
-        return _selu(heard + kept + per_variant(bias))
+        if smoothed is not None:
+            return _selu(_mix(smoothed, neighbours) + _mix(values, own) + bias)
+        # Mixing first leaves fewer columns to move along the edges, and one pass serves both.
+        both = jnp.vstack([neighbours, own])
+        mixed = values @ both.T if isinstance(values, SparseMatrix) else _mix(values, both)
+        sent, kept = jnp.split(per_variant(mixed), 2, axis=1)
+        sent, kept = (sent, kept) if prior is None else (sent + prior, kept + prior)
+        return _selu(snapshot.propagate(sent) + kept + per_variant(bias))
 
 
 class DMoN(nn.Module):

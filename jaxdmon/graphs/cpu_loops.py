@@ -6,6 +6,7 @@ slices of a flat array, an update reads and writes the same slice, and the loop 
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,39 +21,50 @@ BLOCK = 256
 EDGES_PER_TURN = 4
 # Rows of these widths are unrolled into scalar code, and take twice as long as wider ones.
 SLOW_WIDTHS = range(10, 24)
+LANES = 16  # numbers in the widest vector register
 
 Kernel = Callable[[Edges, Array], Array]
-_update = partial(lax.dynamic_update_slice, allow_negative_indices=False)
+update = partial(lax.dynamic_update_slice, allow_negative_indices=False)
 
 
-def _one_kernel(loop: Kernel) -> Kernel:
-    """Ask XLA to compile `loop` whole. Left alone, it dispatches each operation of each edge."""
+def one_kernel(loop: Callable) -> Callable:
+    """Ask XLA to compile `loop` whole. Left alone, it dispatches each operation of each edge.
 
-    @jax.jit
-    def call(edges: Edges, values: Array) -> Array:
-        # Flattened in here, the operations that make `values` keep their axes, and vectorise.
-        return loop(edges, values.ravel())
+    It must give one array. As a closure it gets only what it reads: XLA aborts on anything else.
+    """
 
     @jax.jit
-    def kernel(edges: Edges, values: Array) -> Array:
-        start, stop = (jnp.broadcast_to(end, values.shape[1:]).ravel() for end in edges[-2:])
-        result = call(edges._replace(start=start, stop=stop), values)
+    def kernel(*arrays: Any) -> Array:
+        result = jax.jit(lambda: loop(*arrays))()
         return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
     return kernel
 
 
-def _slice(flat: Array, offset: Array, size: int) -> Array:
+def _over_edges(loop: Kernel) -> Kernel:
+    @one_kernel
+    def call(edges: Edges, values: Array) -> Array:
+        # Flattened in here, the operations that make `values` keep their axes, and vectorise.
+        return loop(edges, values.ravel())
+
+    def kernel(edges: Edges, values: Array) -> Array:
+        start, stop = (jnp.broadcast_to(end, values.shape[1:]).ravel() for end in edges[3:5])
+        return call(edges._replace(start=start, stop=stop), values)
+
+    return kernel
+
+
+def slice_of(flat: Array, offset: Array, size: int) -> Array:
     return lax.dynamic_slice(flat, (offset,), (size,), allow_negative_indices=False)
 
 
 def _edge(edges: Edges, index: Array) -> tuple[Array, Array, Array | int]:
     """Where an edge's two rows begin, and its weight."""
     sender, receiver = (
-        _slice(ends, index, 1)[0].astype(jnp.uint32) * edges.start.size
+        slice_of(ends, index, 1)[0].astype(jnp.uint32) * edges.start.size
         for ends in (edges.senders, edges.receivers)
     )
-    return sender, receiver, 1 if edges.weights is None else _slice(edges.weights, index, 1)[0]
+    return sender, receiver, 1 if edges.weights is None else slice_of(edges.weights, index, 1)[0]
 
 
 def _by_block(edges: Edges, add_block: Callable[..., Array], total: Array) -> Array:
@@ -76,8 +88,8 @@ def _spread(edges: Edges, rows: Array, ways: int) -> Array:
         def add_edge(index: Array, total: Array) -> Array:
             sender, receiver, weight = _edge(edges, index)
             for source, target in ((sender, receiver), (receiver, sender))[:ways]:
-                row = _slice(total, target, width) + weight * present * _slice(rows, source, width)
-                total = _update(total, row, (target,))
+                added = weight * present * slice_of(rows, source, width)
+                total = update(total, slice_of(total, target, width) + added, (target,))
             return total
 
         return lax.fori_loop(begin, end, add_edge, total)
@@ -90,7 +102,7 @@ def _widened(loop: Kernel) -> Kernel:
         if (width := values[0].size) not in SLOW_WIDTHS:
             return loop(edges, values)
         more = SLOW_WIDTHS.stop - width
-        start, stop = (jnp.broadcast_to(end, values.shape[1:]).ravel() for end in edges[-2:])
+        start, stop = (jnp.broadcast_to(end, values.shape[1:]).ravel() for end in edges[3:5])
         edges = edges._replace(
             start=jnp.pad(start, (0, more), "edge"), stop=jnp.pad(stop, (0, more), "edge")
         )
@@ -100,10 +112,10 @@ def _widened(loop: Kernel) -> Kernel:
     return kernel
 
 
-product, one_way_product = (_widened(_one_kernel(partial(_spread, ways=ways))) for ways in (2, 1))
+product, one_way_product = (_widened(_over_edges(partial(_spread, ways=ways))) for ways in (2, 1))
 
 
-@_one_kernel
+@_over_edges
 def agreement(edges: Edges, rows: Array) -> Array:
     width = edges.start.size
     zero = jnp.zeros(width, rows.dtype)
@@ -113,7 +125,7 @@ def agreement(edges: Edges, rows: Array) -> Array:
             first, block = state
             for index in (first + offset for offset in range(EDGES_PER_TURN)):
                 sender, receiver, weight = _edge(edges, index)
-                pair = _slice(rows, sender, width) * _slice(rows, receiver, width)
+                pair = slice_of(rows, sender, width) * slice_of(rows, receiver, width)
                 block += (index < end).astype(rows.dtype) * weight * pair
             return first + EDGES_PER_TURN, block
 

@@ -1,6 +1,6 @@
 """An undirected edge list, of which one graph or several may each use a window."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -18,6 +18,7 @@ class Edges(NamedTuple):
     weights: Array | None
     start: Array
     stop: Array
+    bundles: Any = None  # the same edges by node, from `sparse.bundled`
 
     @property
     def each(self) -> Array:

@@ -25,7 +25,7 @@ def host_snapshot(senders: Any, receivers: Any, weights: Any, attributes: Any, *
         np.asarray(attributes),
         *(np.asarray(one, np.float32) for one in (weights, degree)),
     ]
-    edges = Edges._make([*ends, floats[1], np.int32(0), np.int32(len(weights))])
+    edges = Edges._make([*ends, floats[1], np.int32(0), np.int32(len(weights)), None])
     rest["events"] = np.float32(rest.get("events") or effective_count(weights))
     if rest.get("sent") is not None:
         rest["sent"] = np.asarray(rest["sent"], np.float32)

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -25,6 +26,15 @@ def modularity(graph: Graph, assignment: ArrayLike, resolution: float = 1.0) -> 
     volume = jnp.where(volume == 0, 1, volume)
     expected = snapshot.per_graph(snapshot.degree[:, None] * shares) / volume
     return (within / volume - resolution * expected**2).sum(1)
+
+
+def contrasts(shares: Array) -> Array:
+    """Helmert's, of rows that sum to 1. They have the same modularity, and a column fewer."""
+    k = shares.shape[1]
+    column, later = np.arange(k)[:, None], np.arange(1, k)
+    basis = ((column < later) - later * (column == later)) / np.sqrt(later * (later + 1))
+    basis = np.expand_dims(basis, (*range(2, shares.ndim),))
+    return sum((shares[:, at, None] * basis[at] for at in range(1, k)), shares[:, :1] * basis[0])
 
 
 def block_weights(snapshot: Snapshot, labels: Array, k: int) -> Array:

@@ -44,7 +44,11 @@ class Snapshot(NamedTuple):
         """Ã @ values, with Ã = D^-½ A D^-½ and a row of zeros for a node without edges."""
         connected = self.degree > 0
         scale = jnp.where(connected, jax.lax.rsqrt(jnp.where(connected, self.degree, 1)), 0)
-        return scale[:, None] * sparse.product(self.edges, scale[:, None] * values)
+        return scale[:, None] * sparse.scaled_product(self.edges, values, scale)
+
+    def bundled(self) -> "Snapshot":
+        """For a snapshot that many products will visit."""
+        return self._replace(edges=sparse.bundled(self.edges, len(self.degree)))
 
     def with_smoothed(self) -> "Snapshot":
         """Propagate the attributes once, for a snapshot that training will visit many times."""

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-from jaxdmon.graphs import cpu_loops
+from jaxdmon.graphs import bundles, cpu_loops
 from jaxdmon.graphs.cpu_loops import Kernel
 from jaxdmon.graphs.edges import Edges
 
@@ -36,34 +36,58 @@ def _gather_agreement(edges: Edges, values: Array) -> Array:
     return edges.weigh(lookup(values, edges.senders) * lookup(values, edges.receivers)).sum(0)
 
 
-def _for_this_device(loop: Kernel, parallel: Kernel) -> Kernel:
+def _for_this_device(loop: Callable, parallel: Callable) -> Callable:
     """A CPU loops over the edges. Accelerators, and `vmap` over graphs, get the parallel form."""
 
     @custom_vmap
-    def chosen(edges: Edges, values: Array) -> Array:
-        def looped(edges: Edges, values: Array) -> Array:
-            return loop(edges, values).reshape(jax.eval_shape(parallel, edges, values).shape)
+    def chosen(*arrays: Any) -> Any:
+        def looped(*arrays: Any) -> Any:
+            return loop(*arrays).reshape(jax.eval_shape(parallel, *arrays).shape)
 
-        return lax.platform_dependent(edges, values, cpu=looped, default=parallel)
+        return lax.platform_dependent(*arrays, cpu=looped, default=parallel)
 
     @chosen.def_vmap
-    def _(size: int, batched: list[Any], edges: Edges, values: Array) -> tuple[Array, bool]:
-        if any(jax.tree.leaves(batched[0])):
+    def _(size: int, batched: list[Any], edges: Edges, values: Array, *rest: Any) -> tuple:
+        if any(jax.tree.leaves((batched[0], batched[2:]))):
             axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
-            return jax.vmap(parallel, axes)(edges, values), True
+            return jax.vmap(parallel, axes)(edges, values, *rest), True
         # Many sets of values on one graph are just more columns.
         _, nodes, columns, *variants = values.shape
-        result = chosen(edges, values.swapaxes(0, 1).reshape(nodes, size * columns, *variants))
+        wide = values.swapaxes(0, 1).reshape(nodes, size * columns, *variants)
+        result = chosen(edges, wide, *rest)
         axis = result.ndim - len(variants) - 1
-        result = result.reshape(*result.shape[:axis], size, columns, *variants)
+        result = result.reshape(*result.shape[:axis], size, columns, *result.shape[axis + 1 :])
         return jnp.moveaxis(result, axis, 0), True
 
-    return lambda edges, rows: (chosen if len(edges.senders) * rows.size else parallel)(edges, rows)
+    def kernel(edges: Edges, values: Array, *rest: Any) -> Any:
+        return (chosen if len(edges.senders) * values.size else parallel)(edges, values, *rest)
+
+    return kernel
 
 
-_product = _for_this_device(cpu_loops.product, _scatter_product)
+_fill = _for_this_device(bundles.fill_in_a_loop, bundles.fill_by_sorting)
+_bundled_product = _for_this_device(bundles.product_in_a_loop, bundles.product_in_parallel)
+_listed_product = _for_this_device(cpu_loops.product, _scatter_product)
 _one_way = _for_this_device(cpu_loops.one_way_product, partial(_scatter_product, ways=1))
 _agreement = _for_this_device(cpu_loops.agreement, _gather_agreement)
+
+
+def bundled(edges: Edges, nodes: int) -> Edges:
+    """Ready for many products. Their weights may still change, and variants' windows narrow."""
+    if edges.bundles is not None or not bundles.pays(edges, nodes):
+        return edges
+    return edges._replace(bundles=_fill(lax.stop_gradient(edges), jnp.zeros(nodes)))
+
+
+def _product(edges: Edges, values: Array) -> Array:
+    return (_listed_product if edges.bundles is None else _bundled_product)(edges, values)
+
+
+def scaled_product(edges: Edges, values: Array, scale: Array) -> Array:
+    """A @ (scale x values). Values that all variants share are not first spread over them."""
+    if edges.bundles is not None and edges.start.ndim and values.shape[-1] == 1:
+        return _bundled_product(edges, values, scale)
+    return product(edges, scale[:, None] * values)
 
 
 def _edge_cotangent(edges: Edges, left: Array, right: Array) -> Edges:

@@ -80,26 +80,31 @@ def populate(design: Design, seed: Array, replication: Array) -> tuple[Array, li
     return keys.method, made
 
 
+def _capacity(phase: Phase, levels: streams.Levels | None) -> Any:
+    ceiling = np.asarray(phase.ceiling, float)
+    if levels is None:
+        return capacity_for(ceiling.sum((-2, -1)).max() / 2)
+    room = streams.stream_capacity(ceiling, levels)
+    if phase.unchanged:
+        return tuple(map(max, room, _capacity(phase.unchanged, streams.UNCHANGED)))
+    return room
+
+
 def prepare(design: Design, seed: int, numbers: Any, run: Runner) -> tuple[Any, list[Planned]]:
     def quickly(function: Any, settings: tuple, *arrays: Any) -> Any:
         return run(Stage(function, settings, FAST_TO_COMPILE), *arrays)
 
-    key, (first, *second) = quickly(populate, (design,), np.full_like(numbers, seed), numbers)
+    key, made = quickly(populate, (design,), np.full_like(numbers, seed), numbers)
 
-    def in_streams(phase: Phase, levels: streams.Levels) -> Planned:
-        room = [streams.stream_capacity(np.asarray(phase.ceiling, float), levels)]
-        if phase.unchanged:
-            ceiling = np.asarray(phase.unchanged.ceiling, float)
-            room.append(streams.stream_capacity(ceiling, streams.UNCHANGED))
-        capacity = tuple(map(max, zip(*room, strict=True)))
-        return Planned(capacity, phase, quickly(streams.plan_streams, (levels,), phase))
+    def plan(phase: Phase, levels: streams.Levels | None) -> Draw:
+        if levels is None:
+            return quickly(phases.plan_baseline, (), phase)
+        return quickly(streams.plan_streams, (levels,), phase)
 
-    if design.graph.persist or design.graph.bursts:
-        planned = [in_streams(first, streams.UNCHANGED)]
-    else:
-        capacity = capacity_for(np.asarray(first.ceiling, float).sum((-2, -1)).max() / 2)
-        planned = [Planned(capacity, first, quickly(phases.plan_baseline, (), first))]
-    planned += map(in_streams, second, (family.levels for family in design.families))
+    in_streams = design.graph.persist or design.graph.bursts
+    levels = [streams.UNCHANGED if in_streams else None, *(one.levels for one in design.families)]
+    plans = [*map(plan, made, levels)]  # they compile before any result is awaited
+    planned = [*map(Planned, map(_capacity, made, levels), made, plans)]
     for slots, _, draws in planned:
         fits = (np.asarray(draws.counts).max(-1) <= np.array(slots)).all()
         require(fits, "a snapshot overran its edge capacity")

@@ -15,6 +15,7 @@ from jax import Array
 from jaxdmon.graphs import Edges, GraphsTuple, sparse
 from jaxdmon.graphs.tuples import as_tuple
 from jaxdmon.simulation.generator.alias import AliasTable, alias_table, steady_sums
+from jaxdmon.simulation.generator.normal import normal
 from jaxdmon.simulation.generator.poisson import poisson
 from jaxdmon.support.checks import require
 
@@ -84,7 +85,7 @@ def draw_attributes(key: Array, population: Population) -> Array:
     if not population.centres.shape[-1]:
         return jnp.zeros((len(population.labels), 0))
     means = sparse.lookup(population.centres, population.labels)
-    return means + population.noise * jax.random.normal(key, means.shape)
+    return means + population.noise * normal(key, means.shape)
 
 
 def _check(population: Population) -> None:

@@ -12,6 +12,7 @@ from jaxdmon.simulation.generator import dcsbm, texture
 from jaxdmon.simulation.generator.alias import AliasTable, alias_table
 from jaxdmon.simulation.generator.dcsbm import Population, draw_attributes, draw_blocks
 from jaxdmon.simulation.generator.network import Network
+from jaxdmon.simulation.generator.normal import normal
 from jaxdmon.simulation.generator.texture import Texture
 
 
@@ -105,7 +106,7 @@ def attributes_of(key: Array, phase: Phase, draw: Draw) -> Array:
     strength = jnp.where(
         nodes < len(old.labels), _strength(phase, draw) * (nodes < len(new.labels)), 1
     )
-    noise = jax.random.normal(key, (phase.size, draw.centres.shape[-1]))
+    noise = normal(key, (phase.size, draw.centres.shape[-1]))
     before, after = (
         sparse.lookup(own.centres, jnp.resize(one.labels, (phase.size,))) + one.noise * noise
         for one, own in ((old, draw.unchanged), (new, draw))

@@ -133,4 +133,5 @@ class Variants(NamedTuple):
 def draw_variants(capacity: Capacity, phase: Phase, draw: Draw) -> Variants:
     snapshot, cuts = draw_streams(capacity, phase, draw), jnp.stack(_windows(capacity, draw))
     degrees = sparse.prefix_degrees(snapshot.edges, len(snapshot.degree), cuts.ravel())
-    return Variants(snapshot, cuts, degrees.reshape(*cuts.shape, -1))
+    snapshot = snapshot._replace(edges=snapshot.edges._replace(start=cuts[0], stop=cuts[1]))
+    return Variants(snapshot.bundled(), cuts, degrees.reshape(*cuts.shape, -1))
