@@ -11,9 +11,10 @@ from hypothesis import settings
 from jaxdmon.cli.main import tune_process
 
 # Tests and the processes that they start share compiled programs, away from the user's cache.
-os.environ.setdefault("JAXDMON_TEST_CACHE", tempfile.mkdtemp(prefix="jaxdmon-tests-"))
+if "JAXDMON_TEST_CACHE" not in os.environ:
+    os.environ["JAXDMON_TEST_CACHE"] = tempfile.mkdtemp(prefix="jaxdmon-tests-")
 os.environ["XDG_CACHE_HOME"] = os.environ["JAXDMON_TEST_CACHE"]
-os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"  # stages still ask for their own
 tune_process()
 

@@ -2,10 +2,11 @@ import jax
 import numpy as np
 import pytest
 
+from jaxdmon.graphs.modularity import contrasts
 from jaxdmon.runtime import programs, stored
 
 pytestmark = pytest.mark.core
-ONES = np.ones(5000, np.float32)
+ONES, FACTOR = np.ones(5000, np.float32), 1
 
 
 @pytest.fixture
@@ -37,6 +38,26 @@ def test_a_program_is_compiled_once_and_jaxs_settings_stay(cache):
 def test_programs_that_read_different_arguments_are_kept_apart(cache):
     stages = programs.Stage(lambda x, y: -x), programs.Stage(lambda x, y: -y)
     assert [np.asarray(programs.Runner()(one, ONES, 2 * ONES))[0] for one in stages] == [-1, -2]
+
+
+def test_our_own_stage_loads_without_being_traced(cache, monkeypatch):
+    stage = programs.Stage(contrasts)
+    first = np.asarray(programs.Runner()(stage, np.eye(3, dtype="f4")))
+    programs._program.cache_clear()
+    monkeypatch.setattr(programs.Runner, "lower", None)
+    np.testing.assert_array_equal(programs.Runner()(stage, np.eye(3, dtype="f4")), first)
+    assert len(cache.compiled) == 1
+
+
+def scaled(values):
+    return FACTOR * values
+
+
+def test_a_users_function_is_not_known_by_its_name(cache, monkeypatch):
+    for factor in (2, 3):
+        monkeypatch.setitem(globals(), "FACTOR", factor)
+        programs._program.cache_clear()
+        assert np.asarray(programs.Runner()(programs.Stage(scaled), ONES))[0] == factor
 
 
 @pytest.mark.filterwarnings("error")

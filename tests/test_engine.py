@@ -9,7 +9,7 @@ from jaxdmon.graphs import pad
 from jaxdmon.runtime.programs import Runner, Stage, _program
 from jaxdmon.simulation import Compute, Scenario, replay
 from jaxdmon.simulation.cells import make_cell
-from jaxdmon.simulation.engine import stages
+from jaxdmon.simulation.engine import replications, stages
 from jaxdmon.simulation.generator import streams
 from tests.support import SMALL, assert_same_traces, dense_logits, dense_modularity
 
@@ -108,6 +108,21 @@ def test_other_seeds_and_more_replications_compile_nothing():
     more = run(sweep={"seed": [0, 5]}, replications=7)
     assert _program.cache_info().misses == compiled
     np.testing.assert_array_equal(more.traces().monitored[:3], first.traces().monitored)
+
+
+@pytest.mark.core
+def test_a_methods_numbers_run_side_by_side_as_they_do_alone(monkeypatch):
+    rates, scans, scan = [0.001, 0.02, 0.1], [], replications.scan_replication
+    run()
+    compiled = _program.cache_info().misses
+    alone = [run({"method.learning_rate": rate}).traces() for rate in rates]
+    assert _program.cache_info().misses == compiled
+    assert np.abs(alone[0].baseline - alone[2].baseline).max() > 0.01
+    monkeypatch.setattr(replications, "scan_replication", lambda *a: scans.append(a) or scan(*a))
+    together = run(sweep={"method.learning_rate": rates})
+    assert len(scans) == 3  # one for each replication
+    for cell, expected in enumerate(alone):
+        assert_same_traces(together.traces(cell), expected, atol=2e-5)
 
 
 @pytest.mark.parametrize("module", [stages, streams])

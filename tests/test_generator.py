@@ -9,6 +9,7 @@ from jaxdmon import InputError
 from jaxdmon.runtime.keys import replication_key
 from jaxdmon.simulation import Population, power_law, sample_graph
 from jaxdmon.simulation.generator.alias import alias_table, scale_word, steady_sums
+from jaxdmon.simulation.generator.normal import normal
 from jaxdmon.simulation.generator.poisson import poisson
 from tests.support import assert_trees_close, dense
 
@@ -146,3 +147,11 @@ def test_unrolled_keys_give_the_numbers_of_jax():
         return jax.random.bits(jax.random.split(jax.random.fold_in(key, 7), (2, 3))[1, 2], (4, 5))
 
     np.testing.assert_array_equal(numbers(replication_key(0, 42)), numbers(jax.random.key(42)))
+
+
+@pytest.mark.core
+def test_normals_are_those_of_jax():
+    key, shape = jax.random.key(5), (500, 400)
+    found = jax.jit(normal, static_argnums=1)(key, shape)
+    assert np.abs(found).max() > 4  # the tails have a polynomial of their own
+    np.testing.assert_allclose(found, jax.random.normal(key, shape), atol=2e-6, rtol=2e-4)

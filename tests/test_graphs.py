@@ -16,10 +16,12 @@ from jaxdmon.graphs import (
     pad,
     sparse,
 )
+from jaxdmon.graphs.modularity import contrasts
 from tests.support import assert_trees_close, dense, dense_modularity, random_graph
 
 pytestmark = pytest.mark.core
 fast_modularity = jax.jit(modularity)
+_first_twelve = jax.jit(lambda chosen: sparse.first_places(chosen, 12))
 
 
 @given(st.integers(0, 10_000), st.floats(0.2, 3))
@@ -132,3 +134,52 @@ def test_a_block_of_millions_of_edges_is_summed_precisely():
     graph = as_snapshot(make_graph(*ends, np.zeros((1000, 0)), np.full(2_500_000, 0.7)))
     found = jax.jit(block_weights, static_argnums=2)(graph, np.zeros(1000, int), 2)
     assert found[0, 0] == pytest.approx(2 * 0.7 * 2_500_000, rel=1e-5)
+
+
+@jax.jit
+def _in_bundles(edges, values):
+    """The product, and the gradient of its sines: in a CPU's loop, and as on an accelerator."""
+
+    def both(edges, values):
+        edges = sparse.bundled(edges, len(values))
+        assert edges.bundles is not None
+        sines = jax.grad(lambda values: jnp.sin(sparse.product(edges, values)).sum())
+        return sparse.product(edges, values), sines(values)
+
+    one = jax.tree.map(lambda leaf: leaf[None], (edges, values))
+    return both(edges, values), jax.tree.map(lambda leaf: leaf[0], jax.vmap(both)(*one))
+
+
+@pytest.mark.parametrize(
+    ("weighted", "width", "variants"), [(0, 4, ()), (1, 1, ()), (1, 11, ()), (0, 3, (5,))]
+)
+@given(st.integers(0, 1000), st.sampled_from([1, 3, 20]))
+def test_bundles_give_the_dense_product(weighted, width, variants, seed, reached):
+    rng = np.random.default_rng(seed)
+    senders, receivers = rng.integers(reached, size=300), rng.integers(20, size=300)
+    weights = rng.uniform(0.1, 2, 300) if weighted else np.ones(300)
+    start, stop = np.sort(rng.integers(301, size=(2, *variants)), axis=0)
+    values = rng.normal(size=(20, width, *variants)) / 50
+    edges = Edges(senders, receivers, weights if weighted else None, start, stop)
+    results = _in_bundles(edges, values)
+    for at in np.ndindex(variants):
+        half, used = np.zeros((20, 20)), slice(start[at], stop[at])
+        np.add.at(half, (senders[used], receivers[used]), weights[used])
+        product = (half + half.T) @ values[..., *at]
+        for found in results:
+            expected = product, (half + half.T) @ np.cos(product)
+            assert_trees_close(tuple(one[..., *at] for one in found), expected, atol=2e-3)
+
+
+@given(st.lists(st.booleans(), min_size=40, max_size=40))
+def test_first_places_are_numpys(chosen):
+    expected = np.append(np.flatnonzero(chosen), [40] * 12)[:12]
+    np.testing.assert_array_equal(_first_twelve(np.array(chosen)), expected)
+    np.testing.assert_array_equal(jax.vmap(_first_twelve)(np.array([chosen]))[0], expected)
+
+
+@pytest.mark.parametrize("k", [2, 3, 7])
+def test_contrasts_keep_the_modularity(k):
+    graph, shares = random_graph(k), np.random.default_rng(k).dirichlet(np.ones(k), 20)
+    assert contrasts(shares).shape == (20, k - 1)
+    assert_trees_close(modularity(graph, contrasts(shares))[0], dense_modularity(graph, shares))

@@ -4,6 +4,7 @@ Each value is forecast from its past. Moving averages of several lengths pool th
 is an F test against the recent errors. Powers of ten in the code only keep float32 finite.
 """
 
+import math
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -114,7 +115,11 @@ def judge(
     lack = jnp.where(is_free, noise.lack[row], jnp.inf)
     lack -= lack.min()
     costs = 2 * jnp.where(is_free, doubt * lack, jnp.inf)
-    scores = jnp.sqrt((score_of(reference, ratio, below) ** 2 + costs[:, None]).min(0))
+    # The logarithms vectorise only in one long row, and apart from what comes before and after.
+    length = 16 * math.ceil(ratio.size / 16)
+    flat = lax.optimization_barrier([jnp.resize(one, length) for one in (ratio, below)])
+    each = lax.optimization_barrier(score_of(reference, flat[0], flat[1]))
+    scores = jnp.sqrt((each[: ratio.size].reshape(ratio.shape) ** 2 + costs[:, None]).min(0))
     chosen = lack.argmin()
     known = errors.counted[row, chosen] & (count >= FEWEST_ERRORS - 0.1)
     spread = spread[chosen] * errors.prediction.variance[row, chosen]

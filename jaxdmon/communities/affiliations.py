@@ -58,12 +58,14 @@ def improve(model: Affiliations, edges: Edges, passes: int, reach: float = 1e9) 
     No strength exceeds `reach` times the typical one of its community.
     """
 
+    edges = sparse.bundled(edges._replace(weights=edges.each), len(model.strengths))
+
     def one_pass(_: int, model: Affiliations) -> Affiliations:
         strengths, surprise = model.strengths, 1 / link_chances(model, edges)
         totals = strengths.sum(0)
         pull = sparse.product(edges._replace(weights=surprise), strengths)
         push = jnp.maximum(totals - strengths, 1e-3 * totals + 1e-30)
-        moved = strengths * (pull / push) ** BOLDNESS
+        moved = strengths * jnp.exp(BOLDNESS * jnp.log(pull / push))
         # Both ends of each edge have made the whole correction of a community's scale.
         moved *= jnp.sqrt(totals / jnp.maximum(moved.sum(0), 1e-30))
         typical = (moved**2).sum(0) / jnp.maximum(moved.sum(0), 1e-30)

@@ -30,7 +30,7 @@ class Fit(NamedTuple):
 
 
 def _run(function: Callable, *arrays: Any) -> Any:
-    return computed(Runner()(Stage(function, (), ()), *arrays))
+    return computed(Runner()(Stage(function), *arrays))
 
 
 def _edges(senders: np.ndarray, receivers: np.ndarray) -> Edges:
@@ -38,10 +38,18 @@ def _edges(senders: np.ndarray, receivers: np.ndarray) -> Edges:
     return Edges(*ends, None, jnp.int32(0), jnp.int32(len(senders)))
 
 
+def _by_community(edges: Edges, labels: np.ndarray) -> tuple[np.ndarray, Edges]:
+    """Places for the nodes, and the edges between those, with which rows stay in the cache."""
+    places = np.argsort(np.argsort(labels, kind="stable"))
+    senders, receivers = np.sort(places[np.array(edges[:2])], 0)
+    return places, _edges(*np.divmod(np.sort(senders * len(places) + receivers), len(places)))
+
+
 class _Search:
     def __init__(self, senders: np.ndarray, receivers: np.ndarray, nodes: int, seed: int) -> None:
         self.matrix = adjacency(senders, receivers, np.ones(len(senders)), nodes)
         self.edges, self.rng = _edges(senders, receivers), np.random.default_rng(seed)
+        self._arranged: tuple[Edges, np.ndarray, Edges] | None = None
         self.passes = int(np.clip(EDGES_PER_DROP // len(senders), FEWEST_PASSES, MOST_PASSES))
         self.density = self.matrix.nnz / nodes / (nodes - 1)
 
@@ -67,9 +75,14 @@ class _Search:
         self, model: Affiliations, edges: Edges, rounds: int, reach: float = SEARCH_REACH
     ) -> Affiliations:
         """In one of a few widths, since each is compiled."""
-        k = model.strengths.shape[1]
-        padded = model._replace(strengths=np.pad(model.strengths, ((0, 0), (0, -k % 32))))
-        return _run(improve, padded, edges, np.int32(rounds * self.passes), np.float32(reach))
+        if not self._arranged or self._arranged[0] is not edges:
+            self._arranged = edges, *_by_community(edges, self.labels)
+        (_, places, near), (nodes, k) = self._arranged, model.strengths.shape
+        rows = np.zeros((nodes, k + -k % 32), np.float32)
+        rows[places, :k] = model.strengths
+        steps = np.int32(rounds * self.passes), np.float32(reach)
+        better = _run(improve, model._replace(strengths=rows), near, *steps)
+        return better._replace(strengths=np.asarray(better.strengths)[places])
 
     def path(self, most: int, fewest: int) -> Iterator[tuple[int, Affiliations]]:
         """Fits with ever fewer communities, which are the first columns."""
@@ -141,8 +154,11 @@ def bigclam(matrix: csr_array, k: int | None = None, seed: int = 0) -> Fit:
         search, tried = _Search(senders, receivers, nodes, seed), {}
         # Small graphs have local optima, and time for a few tries.
         count = np.clip(EDGES_FOR_ALL_TRIES // len(senders), 1, MOST_TRIES)
-        tries = (_fit(search, k) for _ in range(count))
-        model = max(tries, key=lambda one: _run(log_likelihood, one, search.edges).item())
+        model, *others = (_fit(search, k) for _ in range(count))
+        if others:
+            model = max(
+                model, *others, key=lambda one: _run(log_likelihood, one, search.edges).item()
+            )
     strengths, background = search.improved(model, _edges(senders, receivers), 3, reach=1e9)
     return Fit(Affiliations(np.asarray(strengths)[:, :k], background), tried)
 

@@ -39,7 +39,7 @@ def _scaled(attributes: np.ndarray | csr_array) -> Array | SparseMatrix:
 
 
 def _fit(k: int, epochs: int, key: Array, graph: Snapshot, attributes: Array) -> Array:
-    snapshot, (spectrum_key, training_key) = as_snapshot(graph), jax.random.split(key)
+    snapshot, (spectrum_key, training_key) = as_snapshot(graph).bundled(), jax.random.split(key)
     if not isinstance(attributes, SparseMatrix) and attributes.shape[1] < k:
         nodes = len(snapshot.degree)
         start = jax.random.normal(spectrum_key, (nodes, min(nodes, max(k, 8))))
@@ -69,7 +69,8 @@ def dmon(
     upper = triu(matrix)
     weights = upper.data / (1 + (upper.row == upper.col)) / upper.data.mean()
     graph = make_graph(upper.row, upper.col, np.zeros((matrix.shape[0], 0)), weights)
+    graph = graph if np.ptp(weights) else graph._replace(edges=None)
     inputs = graph.nodes if attributes is None or not abs(attributes).sum() else _scaled(attributes)
     epochs = int(np.clip(EDGE_VISITS // upper.nnz, FEWEST_EPOCHS, EPOCHS))
-    stage = Stage(_fit, (k, epochs), ())
+    stage = Stage(_fit, (k, epochs))
     return np.asarray(Runner()(stage, replication_key(seed, 0), graph, inputs))

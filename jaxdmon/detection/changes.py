@@ -65,7 +65,7 @@ def _step_merits(residuals: np.ndarray) -> np.ndarray:
 
 
 def likeliest_length(residuals: np.ndarray) -> Any:
-    return (1 + _step_merits(residuals).argmax(-1)).tolist()
+    return 1 + _step_merits(residuals).argmax(-1)
 
 
 def _is_ramp(residuals: np.ndarray) -> bool:
@@ -123,7 +123,7 @@ class Tracker:
         for _, name, chart in over:
             if all((alarm.statistic, alarm.chart) != (name, chart) for alarm in self.alarms):
                 past = self._series(name)[::-1, chart] if name in residuals else np.zeros((1, 1))
-                length = likeliest_length(past) + method.statistic(name).lag
+                length = int(likeliest_length(past)) + method.statistic(name).lag
                 if not self.alarms:
                     self.changes.append(Change(time, time + 1 - length))
                 unknown = Movement(name, "up", math.nan, subject=name)

@@ -68,13 +68,16 @@ def fill_by_sorting(edges: Edges, nodes: Array) -> Array:
     places = jnp.arange(2 * count) % count
     is_used = (edges.start.min() <= places) & (places < edges.stop.max())
     owners, others = (jnp.concatenate(ends) for ends in (edges[:2], edges[1::-1]))
-    owners, others, places = lax.sort((jnp.where(is_used, owners, len(nodes)), others, places))
+    # A GPU sorts by radix if there is one key, a short one at best, and one value.
+    owners = jnp.where(is_used, owners, len(nodes)).astype(np.min_scalar_type(len(nodes)))
+    owners, ends = lax.sort_key_val(owners, jnp.arange(2 * count))
     firsts = jnp.searchsorted(owners, jnp.arange(len(nodes) + 1), method="scan_unrolled")
     before, bundle = jnp.append(0, (-(-jnp.diff(firsts) // SIZE)).cumsum()), jnp.arange(len(empty))
     owner = jnp.searchsorted(before[1:-1], bundle, "right", method="scan_unrolled")
     source = (firsts[owner] + SIZE * (bundle - before[owner]))[:, None] + jnp.arange(SIZE)
     is_filled = source < firsts[owner + 1, None]
-    table = jnp.column_stack([owner, others[source], places[source]]).astype(empty.dtype)
+    table = jnp.column_stack([owner, others[ends[source]], ends[source] % count])
+    table = table.astype(empty.dtype)
     is_filled = jnp.column_stack([is_filled[:, 0], is_filled, is_filled])
     return jnp.where(is_filled[:, : empty.shape[1]], table[:, : empty.shape[1]], empty)
 

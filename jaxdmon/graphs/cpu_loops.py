@@ -133,3 +133,18 @@ def agreement(edges: Edges, rows: Array) -> Array:
         return total + present * block
 
     return _by_block(edges, add_block, zero)
+
+
+def first_places(chosen: Array, size: int) -> Array:
+    @one_kernel
+    def loop(chosen: Array) -> Array:
+        def take(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            found, places = state
+            places = update(places, index[None], (found,))  # the next overwrites it, unless chosen
+            return found + slice_of(chosen, index, 1)[0], places
+
+        start = jnp.uint32(0), jnp.full(size + 1, len(chosen), jnp.uint32)
+        found, places = lax.fori_loop(jnp.uint32(0), jnp.uint32(len(chosen)), take, start)
+        return update(places, jnp.full(1, len(chosen), jnp.uint32), (found,))
+
+    return loop(chosen.astype(jnp.uint8))[:size].astype(jnp.int32)

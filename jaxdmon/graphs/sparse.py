@@ -190,6 +190,21 @@ def prefix_degrees(edges: Edges, nodes: int, cuts: Array) -> Array:
     return lookup(running, jnp.searchsorted(ordered, cuts, "left", method=method))
 
 
+def first_places(chosen: Array, size: int) -> Array:
+    """Of the first `size` that are chosen, and then the length of the list."""
+
+    def parallel(chosen: Array) -> Array:
+        return jnp.searchsorted(chosen.cumsum(), 1 + jnp.arange(size), method="scan_unrolled")
+
+    @custom_vmap
+    def find(chosen: Array) -> Array:
+        loop = partial(cpu_loops.first_places, size=size)
+        return lax.platform_dependent(chosen, cpu=loop, default=parallel)
+
+    find.def_vmap(lambda _, __, chosen: (jax.vmap(parallel)(chosen), True))
+    return find(chosen)
+
+
 def search_method(length: int) -> str:
     """The fastest way for `jnp.searchsorted` to look through a table of this length."""
     return "compare_all" if length <= 32 else "scan_unrolled"

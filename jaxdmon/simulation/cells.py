@@ -83,8 +83,7 @@ def limit_cells(cells: Sequence[Cell]) -> tuple[list[Cell], list[int | None]]:
 
 
 def _parts(settings: Mapping[str, Any], plugins: Sequence[Any]) -> dict[str, Any]:
-    graphs = offered(Generator, [Network()], plugins)
-    graph = choose("graph", Network(), graphs, settings)
+    graph = choose("graph", Cell.graph, offered(Generator, [Cell.graph], plugins), settings)
     require(isinstance(graph, Generator), "graph must be a Network or a Generator")
     scenario = choose("scenario", Scenario(), offered(Scenario, SCENARIOS, plugins), settings)
     return {"graph": graph, "scenario": scenario}

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxdmon.graphs import Edges
+from jaxdmon.graphs import Edges, sparse
 from jaxdmon.graphs.sparse import lookup
 
 # The table has room for ten snapshots of the sample, which tells a mean logarithm to within 0.04.
@@ -44,7 +44,7 @@ def sample(edges: Edges, tags: Array, one_in: int) -> tuple[Array, Array, Array,
     if one_in > 1:
         is_sampled = (mixed <= np.uint32(2**32 // one_in)) & (places < edges.stop.max())
         is_sampled &= places >= edges.start.min()
-        (places,) = jnp.nonzero(is_sampled, size=2 * count // one_in + 64, fill_value=count)
+        places = sparse.first_places(is_sampled, 2 * count // one_in + 64)
     is_there = (edges.start[..., None] <= places) & (places < edges.stop[..., None])
     places = places.clip(0, count - 1)
     weights = is_there * (1.0 if edges.weights is None else lookup(edges.weights, places))

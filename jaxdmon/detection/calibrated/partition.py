@@ -88,7 +88,7 @@ def learn(
         return Partition(from_table(None), layer, jnp.ones(width, bool))
     inputs_key, start_key, training_key = jax.random.split(key, 3)
     inputs = fit_inputs(inputs_key, training, ids)
-    series = lax.map(lambda snapshot: inputs.encode(snapshot).with_smoothed(), series)
+    series = lax.map(lambda snapshot: inputs.encode(snapshot).bundled().with_smoothed(), series)
     training, choosing = (
         jax.tree.map(itemgetter(part), series) for part in np.s_[:trained_on, trained_on:]
     )

@@ -73,13 +73,12 @@ def events_of(snapshot: Snapshot) -> Array:
 def summarise(
     snapshot: Snapshot, members: Array, partition: Partition, seen: Measures, extremes: Array
 ) -> Summary:
-    members, inputs = jnp.moveaxis(members.swapaxes(0, 1), (0, 1), (-2, -1)), partition.inputs
+    inputs, sizes = partition.inputs, members.sum(0).T
 
     def totals(values: Array) -> Array:
-        sums = members @ values
+        sums = jnp.tensordot(members, values, (0, 0)).swapaxes(0, -2)
         return jnp.concatenate([sums.sum(-2, keepdims=True), sums], -2)
 
-    sizes = members.sum(-1)
     counts = jnp.concatenate([sizes.sum(-1, keepdims=True), sizes], -1)
     means = totals(snapshot.attributes - inputs.centre) @ inputs.whitening
     means /= jnp.maximum(counts, 1)[..., None]

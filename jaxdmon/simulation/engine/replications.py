@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import loky
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import xlogy
 
 from jaxdmon.detection.changes import REACH, likeliest_length
@@ -71,9 +72,9 @@ def _began(method: Method, trace: Trace, scores: np.ndarray) -> np.ndarray:
         times, cells = np.nonzero(is_record & (scores.argmax(-1) == place))
         length = np.ones(len(times))
         if name in trace.residuals and len(times):
-            back, charts = times[:, None] - np.arange(REACH + 1), trace.highest[name][times, cells]
-            past = trace.residuals[name][back.clip(0), cells[:, None], charts[:, None]]
-            length = np.array(likeliest_length(np.nan_to_num(past) * (back >= 0)[..., None]))
+            known = np.pad(np.nan_to_num(trace.residuals[name]), [(REACH, 0)] + [(0, 0)] * 3)
+            past = np.moveaxis(sliding_window_view(known, REACH + 1, 0)[..., ::-1], -1, -2)
+            length = likeliest_length(past[times, cells, trace.highest[name][times, cells]])
         began[times, cells] = times + 2 - length - method.statistic(name).lag
     return began
 

@@ -7,6 +7,7 @@ fixed at compilation, and the rest are arrays.
 from collections import OrderedDict
 from collections.abc import Mapping
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -182,7 +183,14 @@ def monitor(
 
     def take_all(states: Any, draw: Draw) -> tuple[Any, Trace]:
         variants = streams.draw_variants(capacity, phase, draw)
-        return lax.map(lambda one: take(one[0], variants.select(one[1].T)), (states, passes))
+
+        def take_pass(states: Any, given: tuple[Array, Array]) -> tuple[Any, Trace]:
+            at, levels = given
+            own, trace = take(jax.tree.map(itemgetter(at), states), variants.select(levels.T))
+            put = partial(lax.dynamic_update_index_in_dim, index=at, axis=0)  # in place
+            return jax.tree.map(put, states, own), trace
+
+        return lax.scan(take_pass, states, (np.arange(len(passes), dtype=np.uint32), passes))
 
     states = jax.tree.map(lambda leaf: lax.broadcast(leaf, passes.shape[:-1]), own_part(state))
     trace = lax.scan(take_all, states, draws)[1]
