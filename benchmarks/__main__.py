@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from benchmarks import sweeps
 from benchmarks.cases import CASES, Case
 from benchmarks.processes import NO_CACHE, python, simulate
 from benchmarks.report import write_report
@@ -96,6 +97,10 @@ def measure(name: str, rounds: int, yardstick: Path | None) -> dict[str, Any]:
     return case._asdict() | {"timings": best}
 
 
+def _lowered() -> str:
+    return python("-m", "benchmarks.lowered", JAX_PLATFORMS="cpu").output
+
+
 def hardware() -> dict[str, Any]:
     details = Path("/proc/cpuinfo").read_text()
     model = re.search(r"model name\s*: (.*)", details)
@@ -112,8 +117,9 @@ def hardware() -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
-    parser.add_argument("--rounds", type=int, default=3, help="of the two headline cases")
+    names = [*CASES, "sweeps", "lowered"]
+    parser.add_argument("--cases", nargs="+", choices=names, default=names, metavar="CASE")
+    parser.add_argument("--rounds", type=int, default=3, help="of the headline cases and sweeps")
     parser.add_argument(
         "--yardstick",
         type=Path,
@@ -122,11 +128,16 @@ def main() -> None:
     )
     options = parser.parse_args()
     report: dict[str, Any] = {"hardware": hardware(), "cases": {}}
+    tables = {"sweeps": partial(sweeps.measure, options.rounds), "lowered": _lowered}
+    options.out.mkdir(parents=True, exist_ok=True)
     for name in options.cases:
         print(name, flush=True)
+        if name in tables:
+            (options.out / f"{name}.md").write_text(tables[name]())
+            continue
         report["cases"][name] = measure(name, options.rounds, options.yardstick)
         write_report(report, options.out)
-    print((options.out / "benchmark.md").read_text())
+    print(f"The tables are in {options.out}.")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 NO_CACHE = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
@@ -39,3 +41,9 @@ def python(*arguments: str, **environment: str) -> Finished:
 def simulate(*arguments: str, **environment: str) -> Finished:
     with tempfile.TemporaryDirectory() as out:
         return python("-m", "jaxdmon", "simulate", *arguments, f"out={out}", **environment)
+
+
+def quickest(contestants: Sequence[Callable[[], Finished]], rounds: int = 3) -> list[Finished]:
+    """Each one's best run. They take turns, so that a slow spell of the machine meets all."""
+    runs = [[run() for run in contestants] for _ in range(rounds)]
+    return [min(own, key=attrgetter("seconds")) for own in zip(*runs, strict=True)]

@@ -185,8 +185,11 @@ def prefix_degrees(edges: Edges, nodes: int, cuts: Array) -> Array:
     counts = jnp.zeros((len(cuts) + 1) * nodes)
     for ends in (edges.senders, edges.receivers):
         counts = _add_rows(counts, segment * nodes + ends, weights)
-    rows = counts.reshape(-1, nodes)
-    running = lax.scan(lambda total, row: (total + row,) * 2, jnp.zeros(nodes), rows)[1]
+
+    def row_by_row(rows: Array) -> Array:
+        return lax.scan(lambda total, row: (total + row,) * 2, jnp.zeros(nodes), rows)[1]
+
+    running = lax.platform_dependent(counts.reshape(-1, nodes), cpu=row_by_row, default=lax.cumsum)
     return lookup(running, jnp.searchsorted(ordered, cuts, "left", method=method))
 
 
