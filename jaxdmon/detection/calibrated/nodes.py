@@ -3,7 +3,7 @@
 Arrays have a row per node, and may end in an axis over variants.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -154,13 +154,10 @@ def measure(
     counts = lifts
     if len(table):
         step = 1 if snapshot.step is None else snapshot.step
-        *ends, sampled = pairs.sample(snapshot.edges, own.tags, own.thinning.shape[-1])
-
-        def lifts_of(weights: Array, past: Any, degree: Array) -> tuple:
-            return pairs.lifts((*ends, weights), past, degree, step)
-
-        past = table, own.degree[:, 0].T, own.volume
-        lifts, counts, table = snapshot.over_variants(lifts_of)(sampled, past, snapshot.degree.T)
+        sampled = pairs.sample(snapshot.edges, own.tags, own.thinning.shape[-1])
+        past = table.T, own.degree[:, 0], own.volume
+        found = pairs.lifts(sampled, own.tags, past, snapshot.degree, step)
+        lifts, counts, table = (one.T for one in found)
 
     usual = own.degree * degree.sum(0) / own.degree.sum(0).clip(1e-30)
     burst = _standing_out(

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -37,42 +38,43 @@ def slots_of(edges: Edges, tags: Array, slots: int = SLOTS) -> Array:
     return ((mixed ^ (mixed >> 13)) % slots).astype(jnp.int32)
 
 
-def sample(edges: Edges, tags: Array, one_in: int) -> tuple[Array, Array, Array, Array]:
-    """The ends, slots and weights of the edges whose pair is sampled, by its nodes' `tags`."""
-    mixed, slots = _hashed(edges, tags), slots_of(edges, tags)
-    places = jnp.arange(count := len(mixed))
-    if one_in > 1:
-        is_sampled = (mixed <= np.uint32(2**32 // one_in)) & (places < edges.stop.max())
-        is_sampled &= places >= edges.start.min()
-        places = sparse.first_places(is_sampled, 2 * count // one_in + 64)
-    is_there = (edges.start[..., None] <= places) & (places < edges.stop[..., None])
-    places = places.clip(0, count - 1)
-    weights = is_there * (1.0 if edges.weights is None else lookup(edges.weights, places))
-    return *(lookup(column, places) for column in (*edges[:2], slots)), weights  # type: ignore[return-value]
+def sample(edges: Edges, tags: Array, one_in: int) -> Edges:
+    """The edges whose pair is sampled, by its nodes' `tags`."""
+    if one_in == 1:
+        return edges._replace(bundles=None)
+    places = jnp.arange(count := len(edges.senders))
+    is_sampled = (_hashed(edges, tags) <= np.uint32(2**32 // one_in)) & (places < edges.stop.max())
+    is_sampled &= places >= edges.start.min()
+    places = sparse.first_places(is_sampled, 2 * count // one_in + 64)
+    columns = jax.tree.map(lambda column: lookup(column, places.clip(0, count - 1)), edges[:3])
+    return Edges(*columns, *((places < end[..., None]).sum(-1) for end in edges[3:5]))
 
 
 def lifts(
-    sampled: tuple, past: tuple[Array, Array, Array], degree: Array, step: Any
+    sampled: Edges, tags: Array, past: tuple[Array, Array, Array], degree: Array, step: Any
 ) -> tuple[Array, Array, Array]:
     """Mean log ratios of a pair's weight to what degrees predict.
 
     They are of the pairs in the `past` (its table, its degrees and their sum), of the pairs now,
     and of the events now. Also returns how many pairs each is of, and the snapshot's own table.
+    Variants are a last axis.
     """
-    senders, receivers, slots, weights = sampled
-    own = jnp.zeros(SLOTS).at[slots].add(weights, mode="promise_in_bounds")
+    senders, receivers, slots = *sampled[:2], slots_of(sampled, tags)
+    weights = sampled.weigh(jnp.ones((len(slots), *sampled.start.shape)))
+    own = sparse.binned(sampled, slots, SLOTS)
+    shared = lookup(own, slots)
 
-    def log_ratios(table: Array, degrees: Array, volume: Array, least: Any) -> tuple[Array, Array]:
+    def log_ratios(seen: Array, degrees: Array, volume: Array, least: Any) -> tuple[Array, Array]:
         expected = lookup(degrees, senders) / volume.clip(1e-30) * lookup(degrees, receivers)
-        ratios = jnp.where(expected > 0, lookup(table, slots) / (expected + least), 0)
+        ratios = jnp.where(expected > 0, seen / (expected + least), 0)
         return jnp.log(UNFAMILIAR + ratios), expected > 0
 
     # A pair that is there now has at least one event, however sparse the snapshot.
-    now, _ = log_ratios(own, degree, degree.sum(), step)
-    before, known = log_ratios(*past, least=0)
-    once = weights / lookup(own, slots).clip(1e-30)
+    now, _ = log_ratios(shared, degree, degree.sum(0), step)
+    before, known = log_ratios(lookup(past[0], slots), *past[1:], least=0)
+    once = weights / shared.clip(1e-30)
     each = (before, once * known), (now, once), (now, weights)
-    means = [(logs * shares).sum() / shares.sum().clip(1e-30) for logs, shares in each]
+    means = [(logs * shares).sum(0) / shares.sum(0).clip(1e-30) for logs, shares in each]
     # A mean over events rests on the heavy pairs, as if there were so many of equal weight.
-    heavy = weights.sum() ** 2 / (weights @ lookup(own, slots)).clip(1e-30)
-    return jnp.stack(means), jnp.stack([(once * known).sum(), once.sum(), heavy]), own
+    heavy = weights.sum(0) ** 2 / (weights * shared).sum(0).clip(1e-30)
+    return jnp.stack(means), jnp.stack([(once * known).sum(0), once.sum(0), heavy]), own
