@@ -1,5 +1,6 @@
 """BigCLAM's model: nodes u and v are linked with chance 1 - exp(-F_u · F_v - background)."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdmon.graphs import Edges, sparse
+from jaxdmon.graphs.cpu_loops import LANES
 
 # Inside a clique the likelihood rises for ever.
 STRONGEST = 3.0
@@ -24,7 +26,9 @@ class Affiliations(NamedTuple):
 def _rates(model: Affiliations, edges: Edges) -> Array:
     def rate(ends: tuple[Array, Array]) -> Array:
         first, second = (sparse.lookup(model.strengths, end) for end in ends)
-        return (first * second).sum()
+        # Whole registers add up quickly, and only one is left to be summed across.
+        parts = jnp.split(first * second, len(first) // math.gcd(len(first), LANES))
+        return sum(parts[1:], parts[0]).sum()
 
     ends = edges.senders, edges.receivers
     # A CPU would first copy a row for every edge. An accelerator fuses that away.

@@ -169,8 +169,10 @@ def memberships(strengths: np.ndarray) -> csr_array:
     Where members are about equally strong, a much weaker tie is a stray edge. Where they vary
     widely, as in most real networks, two edges' worth is enough, or most of a node's edges.
     """
-    above = strengths + 1e-20
-    usual, strong = np.quantile(above, [0.5, 0.85], axis=0, weights=above, method="inverted_cdf")
+    ordered = np.sort(np.add(strengths.T, 1e-20, order="C"))
+    running = ordered.cumsum(1, float)  # for quantiles in which each strength weighs as itself
+    places = [(running < share * running[:, -1:]).sum(1) for share in (0.5, 0.85)]
+    usual, strong = ordered[np.arange(len(ordered)), places]
     edges = strengths * (strengths.sum(0) - strengths)
     is_real = (edges > 2) | (edges >= 0.5 * np.maximum(edges.sum(1, keepdims=True), 0.5))
     in_range = strengths > usual * (1 - 2.5 * np.median(np.log(strong / usual)))
