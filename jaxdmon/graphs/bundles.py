@@ -19,6 +19,8 @@ from jaxdmon.graphs.edges import Edges
 
 # With fewer, LLVM unrolls a row of eight numbers into scalar code.
 SIZE = 12
+# In sums of so few slots, each window is tested once for all columns, and stays in a register.
+RUN = 4
 _OTHERS, _PLACES = 1, 1 + SIZE  # their first columns
 _STRIDE = 16  # between the numbers of two bundles' first slots, which makes dividing a shift
 
@@ -99,8 +101,10 @@ def product_in_parallel(edges: Edges, values: Array, scale: Array | None = None)
     return jax.ops.segment_sum(sums, table[:, 0], len(values))
 
 
-def _sum_bundles(edges: Edges, shape: tuple, row_of: Callable, count: Any = None) -> Array:
-    """`row_of(other, place, weight)` is what one slot adds to its owner."""
+def _sum_bundles(
+    edges: Edges, shape: tuple, row_of: Callable, count: Any = None, run: int = SIZE
+) -> Array:
+    """`row_of(other, place, weight)` is what one slot adds to its owner, in sums of a `run`."""
     columns, table = edges.bundles.shape[1], edges.bundles.ravel()
 
     def bundle_at(index: Array) -> Array:
@@ -114,9 +118,10 @@ def _sum_bundles(edges: Edges, shape: tuple, row_of: Callable, count: Any = None
             weight = None if edges.weights is None else slice_of(edges.weights, place, 1)
             rows.append(row_of(bundle[_OTHERS + slot], place, weight))
         at = bundle[0], *(np.uint32(0),) * (len(shape) - 1)
-        old = lax.dynamic_slice(total, at, (1, *shape[1:]), allow_negative_indices=False)
-        added = sum(rows[2::2], rows[0]) + sum(rows[3::2], rows[1])
-        return index + 1, update(total, old + added, at)
+        for part in (rows[first : first + run] for first in range(0, SIZE, run)):
+            old = lax.dynamic_slice(total, at, (1, *shape[1:]), allow_negative_indices=False)
+            total = update(total, old + (sum(part[2::2], part[0]) + sum(part[3::2], part[1])), at)
+        return index + 1, total
 
     def goes_on(state: tuple[Array, Array]) -> Array:
         return bundle_at(state[0])[0] < shape[0] if count is None else state[0] < count
@@ -149,7 +154,7 @@ def _of_variants(edges: Edges, count: Array, values: Array, scale: Array | None)
             return _weighed(edges, place, weight, at(values, other))
         return at(values, other) * _weighed(edges, place, weight, at(scale, other))
 
-    return _sum_bundles(edges, (*values.shape[:2], len(edges.start)), row_of, count)
+    return _sum_bundles(edges, (*values.shape[:2], len(edges.start)), row_of, count, RUN)
 
 
 def product_in_a_loop(edges: Edges, values: Array, scale: Array | None = None) -> Array:
