@@ -467,3 +467,18 @@ def test_inspect_shows_the_reading_and_fitting_windows(main, file, capsys):
 def test_an_unknown_encoding_is_refused():
     with pytest.raises(InputError, match="--encoding must be"):
         FileOptions(encoding="rot13")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "node,\nAnn Lee,\nBo,\n",
+        "node;\nAnn Lee;\nBo;\n",
+        "node\t\nAnn Lee\t\nBo\t\n",
+        "node,\nAnn Lee,x\nBo,y\n",
+        "```csv\nnode\nAnn Lee\nBo\n```\n",
+        "Node id\nAnn Lee\nBo\n",
+    ],
+)
+def test_a_list_of_nodes_holds_only_their_ids(file, content):
+    assert read_nodes(file(content)).rows.node.tolist() == ["Ann Lee", "Bo"]

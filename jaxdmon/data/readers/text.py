@@ -92,6 +92,7 @@ def _spaced(lines: str, width: int, has_tags: bool) -> str:
 def _aside(layout: Layout, has_comments: bool) -> str:
     """Rules such as `|---|---|` count as comments. A spreadsheet's byte order mark may repeat."""
     comment = "c0 < '&' and regexp_full_match(c0, '[#%]+(\\s.*)?')" if has_comments else "false"
+    comment += " or c0 = '```'" * (layout.width == 1)
     if layout.separator == "|" and layout.width > 1:
         cells = ", ".join(f"c{at}" for at in range(min(layout.width, 4)))
         comment += f" or c1 like '%--%' and regexp_full_match(concat({cells}), '[-:+\\s]+')"
@@ -107,7 +108,8 @@ def _from_separated(
     is_edges = reading.role == "events"
     cure = "give --header or --no-header" if is_edges else "put a header with usual names on top"
     layout = find_layout(lines, reading.known, reading.options.header if is_edges else None, cure)
-    if reading.role == "nodes" and plain_name(lines[0]) in reading.known:
+    is_one_name = plain_name(lines[0]) in reading.known and not re.search("[\t;|,]", lines[0])
+    if reading.role == "nodes" and is_one_name:
         layout = Layout("\t", 1, [lines[0].strip()], 1, 0)  # the spaces in names separate nothing
     separator, width, header, skip, above = layout
     require(width <= MOST_COLUMNS, f"it has more than {MOST_COLUMNS:,} columns")
