@@ -117,7 +117,7 @@ def judge(
     costs = 2 * jnp.where(is_free, doubt * lack, jnp.inf)
     # The logarithms vectorise only in one long row, and apart from what comes before and after.
     length = 16 * math.ceil(ratio.size / 16)
-    flat = lax.optimization_barrier([jnp.resize(one, length) for one in (ratio, below)])
+    flat = lax.optimization_barrier([jnp.resize(one, (length,)) for one in (ratio, below)])
     each = lax.optimization_barrier(score_of(reference, flat[0], flat[1]))
     scores = jnp.sqrt((each[: ratio.size].reshape(ratio.shape) ** 2 + costs[:, None]).min(0))
     chosen = lack.argmin()

@@ -23,6 +23,8 @@ SIZE = 12
 RUN = 4
 _OTHERS, _PLACES = 1, 1 + SIZE  # their first columns
 _STRIDE = 16  # between the numbers of two bundles' first slots, which makes dividing a shift
+_IS_FULL: Any = (np.arange(_STRIDE) % SIZE == 0).astype(np.uint32)
+_ZERO: Any = np.uint32(0)
 
 
 def pays(edges: Edges, nodes: int) -> bool:
@@ -33,7 +35,7 @@ def pays(edges: Edges, nodes: int) -> bool:
 def _empty(edges: Edges, nodes: int) -> Array:
     """Its last bundle is never used."""
     count, has_places = len(edges.senders), edges.weights is not None or edges.start.ndim > 0
-    kind = np.dtype(np.uint16 if max(nodes, count * has_places) < 2**16 - 1 else np.int32)
+    kind: Any = np.uint16 if max(nodes, count * has_places) < 2**16 - 1 else np.int32
     shape = (2 * count + (SIZE - 1) * nodes) // SIZE + 1, _PLACES + SIZE * has_places
     return jnp.full(shape, np.iinfo(kind).max, kind)
 
@@ -50,7 +52,7 @@ def fill_in_a_loop(edges: Edges, nodes: Array) -> Array:
         cursor = slice_of(cursors, owner[0], 1)
         # From a comparison, LLVM would make a branch that no processor can predict.
         own = cursor[0] % _STRIDE
-        is_full = slice_of(np.uint32(np.arange(_STRIDE) % SIZE == 0), own, 1)
+        is_full = slice_of(_IS_FULL, own, 1)
         cursor += is_full * (free - cursor)
         # The slot is read after the update, or XLA would copy all cursors first.
         slot = slice_of(cursors := update(cursors, cursor + 1, (owner[0],)), owner[0], 1)[0] - 1
@@ -61,7 +63,7 @@ def fill_in_a_loop(edges: Edges, nodes: Array) -> Array:
         return cursors, free + _STRIDE * (own == 0).astype(np.uint32), table
 
     first, last = (2 * end.astype(np.uint32) for end in (edges.start.min(), edges.stop.max()))
-    start = jnp.zeros(len(nodes), np.uint32), np.uint32(0), empty.ravel()
+    start = jnp.zeros(len(nodes), np.uint32), _ZERO, empty.ravel()
     return lax.fori_loop(first, last, add_end, start)[2]
 
 
@@ -114,10 +116,10 @@ def _sum_bundles(
         (index, total), rows = state, []
         bundle = bundle_at(index)
         for slot in range(SIZE):
-            place = bundle[_PLACES + slot] if columns > _PLACES else None
+            place: Any = bundle[_PLACES + slot] if columns > _PLACES else None
             weight = None if edges.weights is None else slice_of(edges.weights, place, 1)
             rows.append(row_of(bundle[_OTHERS + slot], place, weight))
-        at = bundle[0], *(np.uint32(0),) * (len(shape) - 1)
+        at = bundle[0], *(_ZERO,) * (len(shape) - 1)
         for part in (rows[first : first + run] for first in range(0, SIZE, run)):
             old = lax.dynamic_slice(total, at, (1, *shape[1:]), allow_negative_indices=False)
             total = update(total, old + (sum(part[2::2], part[0]) + sum(part[3::2], part[1])), at)
@@ -126,7 +128,7 @@ def _sum_bundles(
     def goes_on(state: tuple[Array, Array]) -> Array:
         return bundle_at(state[0])[0] < shape[0] if count is None else state[0] < count
 
-    return lax.while_loop(goes_on, add_bundle, (np.uint32(0), jnp.zeros(shape)))[1]
+    return lax.while_loop(goes_on, add_bundle, (_ZERO, jnp.zeros(shape)))[1]
 
 
 @one_kernel

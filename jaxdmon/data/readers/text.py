@@ -108,9 +108,10 @@ def _from_separated(
     is_edges = reading.role == "events"
     cure = "give --header or --no-header" if is_edges else "put a header with usual names on top"
     layout = find_layout(lines, reading.known, reading.options.header if is_edges else None, cure)
-    is_one_name = plain_name(lines[0]) in reading.known and not re.search("[\t;|,]", lines[0])
-    if reading.role == "nodes" and is_one_name:
-        layout = Layout("\t", 1, [lines[0].strip()], 1, 0)  # the spaces in names separate nothing
+    top = next((at for at, line in enumerate(lines) if not line.startswith("```")), 0)
+    is_one_name = plain_name(lines[top]) in reading.known and not re.search("[\t;|,]", lines[top])
+    if reading.role == "nodes" and is_one_name:  # the spaces in names separate nothing
+        layout = Layout("\t", 1, [lines[top].strip()], top + 1, top)
     separator, width, header, skip, above = layout
     require(width <= MOST_COLUMNS, f"it has more than {MOST_COLUMNS:,} columns")
     if path and skip <= 1 and '"' not in lines[0] and _has_plain_lines(path):

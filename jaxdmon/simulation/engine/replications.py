@@ -146,7 +146,8 @@ def _in_one_batch(work: Work, batch: Sequence[int]) -> list[Finished]:
     mesh = placement.mesh
     numbers = np.resize(np.array(batch, np.uint32), placement.batch if mesh else ())
     if not group.is_compiled:
-        return [(*work.groups, batch[0], _assemble(group, loop_replication(group, numbers)))]
+        (label,) = work.groups
+        return [(label, batch[0], _assemble(group, loop_replication(group, numbers)))]
     run = Runner(mesh, ONE_CORE, placement.room)
     scanned = jax.device_get(computed(scan_replication(group, numbers, run)))
     each = (jax.tree.map(itemgetter(at if mesh else ...), scanned) for at in range(len(batch)))

@@ -184,7 +184,7 @@ def monitor(
     def take_all(states: Any, draw: Draw) -> tuple[Any, Trace]:
         variants = streams.draw_variants(capacity, phase, draw)
 
-        def take_pass(states: Any, given: tuple[Array, Array]) -> tuple[Any, Trace]:
+        def take_pass(states: Any, given: tuple) -> tuple[Any, Trace]:
             at, levels = given
             own, trace = take(jax.tree.map(itemgetter(at), states), variants.select(levels.T))
             put = partial(lax.dynamic_update_index_in_dim, index=at, axis=0)  # in place
