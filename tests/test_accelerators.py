@@ -51,8 +51,8 @@ def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(method):
     class Exporting(Runner):
         def __call__(self, stage, *arrays):
             shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), arrays)
-            each = (self.lower(stage, *shapes, platform=one).as_text() for one in ("cuda", "tpu"))
-            modules[stage.function.__name__] = "".join(each)
+            lowered = self.lower(stage, *shapes, platforms=("cuda", "tpu"))
+            modules[stage.function.__name__] = lowered.as_text()
             return Runner(self.mesh, ONE_CORE)(stage, *arrays)
 
     scan_replication(group(SMALL | {"method": method}), np.arange(2, dtype="u4"), Exporting(mesh))

@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from jax.experimental.compilation_cache import compilation_cache
 
 from jaxdmon.graphs.modularity import contrasts
 from jaxdmon.runtime import programs, stored
@@ -24,8 +25,10 @@ def cache(monkeypatch, tmp_path):
 
     run.compiled, run.files = [], lambda: list(tmp_path.glob("jaxdmon/compiled/*"))
     jax.config.update("jax_compilation_cache_dir", None)
+    compilation_cache.reset_cache()  # once in use, it ignores its setting
     yield run
     jax.config.update("jax_compilation_cache_dir", own)
+    compilation_cache.reset_cache()
 
 
 def test_a_program_is_compiled_once_and_jaxs_settings_stay(cache):

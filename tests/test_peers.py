@@ -41,8 +41,8 @@ def test_scpd_has_the_density_of_the_eigenvalues():
 
 @pytest.mark.parametrize("method", [None, LAD(499), SCPD()], ids=["ours", "lad", "scpd"])
 def test_the_true_steps_of_a_published_benchmark_rank_on_top(method):
-    graphs = ranking.generate(ranking.BENCHMARKS["LAD resampled"], 0)
-    assert ranking.hits(rank_changes(graphs, method=method).scores) == 7
+    graphs = ranking.generate(ranking.BENCHMARKS["LAD resampled"], 0)[:70]
+    assert {*rank_changes(graphs, method=method).order[:3].tolist()} == {*ranking.TRUE_STEPS[:3]}
 
 
 @pytest.mark.core

@@ -133,7 +133,7 @@ class Runner:
             raise Disagreement(*decisions)
         return decisions[0]
 
-    def lower(self, stage: Stage, *shapes: Any, platform: str | None = None) -> jax.stages.Lowered:
+    def lower(self, stage: Stage, *shapes: Any, platforms: Any = None) -> jax.stages.Lowered:
         function, placed = partial(stage.function, *stage.settings), dict[str, Any]()
         if self.mesh is not None:
             spec = PartitionSpec(*self.mesh.axis_names)
@@ -144,7 +144,7 @@ class Runner:
         with jax.enable_x64(False), jax.default_matmul_precision("highest"):
             # With all its arguments, a program's text tells which it reads, as the cache needs.
             traced = jax.jit(function, keep_unused=True, **placed).trace(*shapes)
-            return traced.lower(lowering_platforms=(platform,) if platform else None)
+            return traced.lower(lowering_platforms=platforms)
 
 
 def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages.Compiled:
