@@ -60,8 +60,14 @@ def test_a_study_a_detector_and_a_monitor_agree(settings):
 
 
 def test_they_agree_with_a_statistic_of_ones_own_in_a_grid():
-    study = run({"method": EXTENDED}, sweep={"scenario.lambda_out": [2, 4]})
-    assert_all_agree({"method": EXTENDED}, study, row=1)
+    study = run({"method": EXTENDED}, sweep={"scenario.lambda_out": [4, 6]})
+    assert_all_agree({"method": EXTENDED}, study)
+
+
+def test_a_method_without_lanes_sees_only_its_own_cells_edges():
+    sweep = {"scenario.lambda_in": [15, 18], "scenario.lambda_out": [4, 6]}
+    study = run({"method": "scpd"} | BARE, sweep=sweep)
+    assert_all_agree({"method": "scpd"} | BARE, study)
 
 
 @pytest.mark.core

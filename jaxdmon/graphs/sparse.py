@@ -73,10 +73,16 @@ _agreement = _for_this_device(cpu_loops.agreement, _gather_agreement)
 
 
 def bundled(edges: Edges, nodes: int) -> Edges:
-    """Ready for many products. Their weights may still change, and variants' windows narrow."""
+    """Ready for many products. Their weights may still change, and they may be `narrowed`."""
     if edges.bundles is not None or not bundles.pays(edges, nodes):
         return edges
     return edges._replace(bundles=_fill(lax.stop_gradient(edges), jnp.zeros(nodes)))
+
+
+def narrowed(edges: Edges, start: Array, stop: Array) -> Edges:
+    """To other windows. A single graph's products read every slot of its bundles, so those go."""
+    bundles = edges.bundles if edges.start.ndim and start.ndim else None
+    return edges._replace(start=start, stop=stop, bundles=bundles)
 
 
 def _product(edges: Edges, values: Array) -> Array:

@@ -126,7 +126,7 @@ class Variants(NamedTuple):
         """The variants for `cells`, a [2, count] array of each stream's level."""
         start, stop = (sparse.lookup(self.cuts[stream], cells[stream]) for stream in range(2))
         before, after = (sparse.lookup(self.degrees[stream], cells[stream]) for stream in range(2))
-        edges = self.snapshot.edges._replace(start=start, stop=stop)
+        edges = sparse.narrowed(self.snapshot.edges, start, stop)
         return self.snapshot._replace(edges=edges, degree=(after - before).T)
 
 
