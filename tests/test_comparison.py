@@ -10,6 +10,7 @@ from scipy import stats
 from jaxdmon import InputError, Study, simulate
 from jaxdmon.charts import Shewhart
 from jaxdmon.simulation.study.labels import Labels
+from tests.support import SMALL
 from tests.test_metrics import NORMAL, Known, Shift
 
 
@@ -86,3 +87,18 @@ def test_cells_that_differ_only_in_their_number_of_runs_both_get_a_place():
     cells = [{"scenario": "split", "method": "paper", "replications": n} for n in (10, 20)]
     (methods,) = Labels(cells).grid().values()
     assert methods == {"paper replications=10": 0, "paper replications=20": 1}
+
+
+@pytest.mark.parametrize("start", [1, 6])
+def test_lines_and_curves_without_a_single_value_are_drawn(start):
+    """Under these limits nothing alarms, or everything does before the start."""
+    widths = [1e3, 1e5] if start == 1 else [1e-5, 1e-3]
+    settings = SMALL | {"scenario.start": start, "replications": 2}
+    sweep = {"chart.width": widths, "scenario": ["none", "rewiring"]}
+    empty = simulate(settings, sweep=sweep, progress=False)
+    left, right = (figure := Figure()).subplots(1, 2)
+    empty.plot_lines("chart.width", "mean_delay", ax=left)
+    empty.plot_curves(ax=right)
+    figure.draw_without_rendering()
+    assert np.isnan(left.lines[-1].get_ydata()).all()
+    assert left.get_xlim()[0] < widths[0] < widths[1] < left.get_xlim()[1]

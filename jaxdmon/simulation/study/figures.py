@@ -55,6 +55,13 @@ def _plain_log(axis: Any, wide: bool) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def _line(axes: Axes, x: Any, estimates: np.ndarray, label: str, **style: Any) -> None:
+    value, low, high = estimates
+    axes.update_datalim([(one, 0) for one in x], updatey=False)  # also where no value is known
+    axes.plot(x, value, label=typeset(label), ms=4, lw=1.2, **style)
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.15, lw=0)
+
+
 def _finish(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92", linewidth=0.6)
@@ -144,9 +151,8 @@ def lines(study: Any, axes: Axes, rows: Rows, metric: str, key: str) -> None:
         given = [study.cells[row][key] for row in own]
         x = np.array(given if is_numeric else [names.index(as_text(one)) for one in given])
         order = x.argsort()
-        value, low, high = _estimates([study.summary[row] for row in own], metric)[:, order]
-        axes.plot(x[order], value, label=typeset(label), ms=4, lw=1.2, **styles[label])
-        axes.fill_between(x[order], low, high, color=styles[label]["color"], alpha=0.15, lw=0)
+        estimates = _estimates([study.summary[row] for row in own], metric)
+        _line(axes, x[order], estimates[:, order], label, **styles[label])
     if not is_numeric:
         axes.set_xticks(range(len(names)), [typeset(name or "null") for name in names])
     else:
@@ -181,12 +187,8 @@ def curves(study: Any, axes: Axes, rows: Rows) -> None:
     styles = _styles(study, [*labels.values()])
     for row, label in labels.items():
         points = study.curve(row)
-        x, (value, low, high) = (
-            [one["false_alarm_rate"] for one in points],
-            _estimates(points, "delay_with_misses"),
-        )
-        axes.plot(x, value, label=typeset(label), ms=4, lw=1.2, markevery=0.15, **styles[label])
-        axes.fill_between(x, low, high, color=styles[label]["color"], alpha=0.15, lw=0)
+        x, delays = [one["false_alarm_rate"] for one in points], "delay_with_misses"
+        _line(axes, x, _estimates(points, delays), label, markevery=0.15, **styles[label])
     cell = study.cells[next(iter(labels))]
     if cell.get("equal_false_alarm"):
         axes.axvline(cell["equal_false_alarm"], color="0.5", linestyle=":", linewidth=0.9)
