@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from jaxdmon.__main__ import TUNABLES
 from jaxdmon.cli.main import tune_process
 
 # Tests and the processes that they start share compiled programs, away from the user's cache.
@@ -16,18 +17,11 @@ if "JAXDMON_TEST_CACHE" not in os.environ:
 os.environ["XDG_CACHE_HOME"] = os.environ["JAXDMON_TEST_CACHE"]
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"  # stages still ask for their own
+os.environ["GLIBC_TUNABLES"] = TUNABLES  # for the workers
 tune_process()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
-
-
-def pytest_sessionstart():
-    import jax
-
-    # For what tests compile themselves.
-    jax.config.update("jax_compilation_cache_dir", os.environ["JAXDMON_TEST_CACHE"] + "/jax")
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -57,6 +51,7 @@ def command(tmp_path):
     def run(*arguments, check=True, wait=True, **environment):
         line = [Path(sys.executable).with_name("jaxdmon"), *map(str, arguments)]
         options = {"cwd": tmp_path, "env": os.environ | environment, "text": True}
+        del options["env"]["GLIBC_TUNABLES"]  # it starts as a user's does
         if not wait:
             return subprocess.Popen(line, stderr=subprocess.PIPE, **options)
         finished = subprocess.run(line, capture_output=True, **options)
@@ -99,10 +94,10 @@ def unoptimised():
     and tests that ask for `optimised`, keep each stage's own compiler options."""
     from jaxdmon.runtime import programs
 
-    compile_with, quick = programs._compile, dict(programs.FAST_TO_COMPILE)
+    own, quick = programs.Runner.options, dict(programs.FAST_TO_COMPILE)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(programs, "_compile", lambda low, options: compile_with(low, options | quick))
-        yield compile_with
+        patch.setattr(programs.Runner, "options", lambda *given: own(*given) | quick)
+        yield own
 
 
 @pytest.fixture
@@ -110,7 +105,7 @@ def optimised(unoptimised, monkeypatch):
     from jaxdmon.runtime import programs
 
     programs._program.cache_clear()
-    monkeypatch.setattr(programs, "_compile", unoptimised)
+    monkeypatch.setattr(programs.Runner, "options", unoptimised)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import jax
 import numpy as np
 import pytest
-from jax.experimental.compilation_cache import compilation_cache
 
 from jaxdmon.graphs.modularity import contrasts
 from jaxdmon.runtime import programs, stored
@@ -12,9 +11,9 @@ ONES, FACTOR = np.ones(5000, np.float32), 1
 
 @pytest.fixture
 def cache(monkeypatch, tmp_path):
-    """Runs a new program, as in a process without a cache of JAX's. Counts the compilations."""
+    """Runs a new program, with an empty cache. Counts the compilations."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    compiler, own = programs._compile, jax.config.jax_compilation_cache_dir
+    compiler = programs._compile
     monkeypatch.setattr(
         programs, "_compile", lambda *given: run.compiled.append(1) or compiler(*given)
     )
@@ -24,11 +23,7 @@ def cache(monkeypatch, tmp_path):
         return np.asarray(programs.Runner()(programs.Stage(lambda x: (x * constant)[-2:]), ONES))[1]
 
     run.compiled, run.files = [], lambda: list(tmp_path.glob("jaxdmon/compiled/*"))
-    jax.config.update("jax_compilation_cache_dir", None)
-    compilation_cache.reset_cache()  # once in use, it ignores its setting
-    yield run
-    jax.config.update("jax_compilation_cache_dir", own)
-    compilation_cache.reset_cache()
+    return run
 
 
 def test_a_program_is_compiled_once_and_jaxs_settings_stay(cache):
@@ -50,6 +45,15 @@ def test_our_own_stage_loads_without_being_traced(cache, monkeypatch):
     monkeypatch.setattr(programs.Runner, "lower", None)
     np.testing.assert_array_equal(programs.Runner()(stage, np.eye(3, dtype="f4")), first)
     assert len(cache.compiled) == 1
+
+
+def test_recipes_of_one_program_share_it(cache):
+    for options in ((), ()), (programs.FAST_TO_COMPILE, ()), ((), programs.FAST_TO_COMPILE):
+        runner, stage = programs.Runner(None, options[0]), programs.Stage(contrasts, (), options[1])
+        assert np.asarray(runner(stage, np.eye(2, dtype="f4"))) == pytest.approx(
+            np.array([[1], [-1]]) / 2**0.5
+        )
+    assert (len(cache.compiled), len(cache.files())) == (1, 4)
 
 
 def scaled(values):

@@ -2,11 +2,9 @@
 
 import argparse
 import atexit
-import ctypes
 import gc
 import io
 import os
-import platform
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -27,23 +25,16 @@ from jaxdmon.data.options import (
 from jaxdmon.monitoring.options import DetectorOptions, Options
 from jaxdmon.support.checks import InputError
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-
 
 def tune_process() -> None:
     """Call before importing JAX."""
     # Each core already has a thread that waits for its replication.
     os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
     os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")  # they slow the lowering
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin on the cores
     # Importing and tracing make many objects and hardly any garbage.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # the last collection would take half a second
-    if platform.libc_ver()[0] == "glibc":
-        # Keep freed memory. Faulting it in again for each replication takes a tenth of the time.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 64 << 20)
-        mallopt(_M_TOP_PAD, 64 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 _EDGES = "graph", "EDGES", "source, target and perhaps weight; events with times; or a graph file"

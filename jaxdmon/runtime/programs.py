@@ -23,9 +23,18 @@ Options = tuple[tuple[str, Any], ...]
 
 FAST_TO_RUN: Options = (
     ("xla_backend_optimization_level", 2),
+    ("xla_disable_hlo_passes", "cse_barrier_expander"),  # barriers must hold during fusion
     ("xla_cpu_prefer_vector_width", 512),
     # YNNPACK multiplies matrices faster than XLA, but is slower at short reductions.
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),
+)
+# For a few calls on large arrays. It compiles in a third of the time, and runs a quarter slower.
+BALANCED: Options = (
+    ("xla_cpu_use_fusion_emitters", False),
+    (
+        "xla_cpu_experimental_ynn_fusion_type",
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE",
+    ),
 )
 FAST_TO_COMPILE: Options = (
     ("xla_backend_optimization_level", 0),
@@ -33,7 +42,7 @@ FAST_TO_COMPILE: Options = (
     ("xla_cpu_parallel_codegen_split_count", 1),
 )
 ONE_CORE: Options = (
-    # Each core has a replication of its own, and optimisation barriers must hold during fusion.
+    # Each core has a replication of its own.
     ("xla_disable_hlo_passes", "cpu-parallel-task-assigner,cse_barrier_expander"),
     ("xla_cpu_multi_thread_eigen", False),
     ("xla_cpu_parallel_codegen_split_count", 1),
@@ -100,6 +109,9 @@ class Runner:
     cpu_options: Options = ()
     room: float = field(default=math.inf, compare=False)  # in bytes, on each device
 
+    def options(self, stage: Stage) -> dict[str, Any]:
+        return dict(stage.cpu_options + self.cpu_options) if jax.default_backend() == "cpu" else {}
+
     def _fitting(self, program: jax.stages.Compiled) -> jax.stages.Compiled:
         if self.room < math.inf and (sizes := program.memory_analysis()):
             parts = (
@@ -165,19 +177,19 @@ def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages
 def _program(runner: Runner, stage: Stage, structure: Any, shapes: tuple) -> tuple[Future, Any]:
     arguments = structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
     lower = cache(lambda: runner.lower(stage, *arguments))
-    options = dict(stage.cpu_options + runner.cpu_options) if jax.default_backend() == "cpu" else {}
+    options = runner.options(stage)
     devices = [*runner.mesh.devices.flat] if runner.mesh else jax.local_devices()[:1]
     by_recipe = stored.file_by_recipe((runner, stage, structure, shapes), options, devices)
-    entry = stored.read(by_recipe)
-    form = (entry and entry[1]) or stored.Form.of(lower())
+    known, form = stored.read(by_recipe) or (None, stored.Form.of(lower()))
 
     def load_or_compile() -> jax.stages.Compiled:
-        """A damaged entry is replaced."""
-        file = by_recipe or stored.file_by_text(lower(), options, devices)
-        found = entry if by_recipe else stored.read(file)
-        if not (program := found and stored.loaded(found[0], form, devices)):
-            program = _compile(lower(), options)
-            stored.write(file, program, form if by_recipe else None)
+        """Recipes that differ in what the stage does not read share a program, by its text."""
+        if program := stored.loaded(known, form, devices):
+            return program
+        file = stored.file_by_text(lower(), options, devices)
+        if not (program := stored.loaded(file, form, devices)):
+            stored.write(file, program := _compile(lower(), options))
+        stored.write(by_recipe, (file, form))
         return program
 
     outputs = form.results.unflatten(jax.ShapeDtypeStruct(*shape) for shape in form.shapes)

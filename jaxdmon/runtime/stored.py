@@ -54,7 +54,7 @@ class _Recipe(pickle.Pickler):
         return NotImplemented
 
 
-def _file(parts: list[bytes], options: dict[str, Any], devices: list) -> Path | None:
+def _file(parts: Iterable[bytes], options: dict[str, Any], devices: list) -> Path | None:
     settings = jax.config.values
     is_ours = settings["jax_enable_compilation_cache"] and not settings["jax_compilation_cache_dir"]
     if not is_ours or (folder := cache_folder("compiled")) is None:
@@ -67,7 +67,7 @@ def _file(parts: list[bytes], options: dict[str, Any], devices: list) -> Path | 
 
 
 def file_by_recipe(recipe: Any, options: dict[str, Any], devices: list) -> Path | None:
-    """For a program that this package alone makes from the `recipe`, without tracing it."""
+    """It names the file and the form of a program that this package alone makes."""
     pickler = _Recipe(content := io.BytesIO())
     pickler.fast = True  # equal values give equal bytes, whether or not they are one object
     versions = [getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES]
@@ -103,8 +103,7 @@ class Form(NamedTuple):
         return cls(lowered.in_tree, lowered.out_tree, shapes)
 
 
-def read(file: Path | None) -> tuple[bytes, Form | None] | None:
-    """A program's content, and its form if it was stored by recipe."""
+def read(file: Path | None) -> Any:
     with suppress(OSError, zlib.error):
         if file:
             entry = pickle.loads(zlib.decompress(file.read_bytes()))  # which checks a sum
@@ -119,10 +118,11 @@ def _bind_lapack() -> None:
     jax.jit(jax.lax.linalg.eigh).lower(np.eye(2, dtype=np.float32))
 
 
-def loaded(content: bytes, form: Form, devices: list) -> Compiled | None:
-    _bind_lapack()
+def loaded(file: Path | None, form: Form, devices: list) -> Compiled | None:
     with suppress(pickle.UnpicklingError, jax.errors.JaxRuntimeError):
-        return deserialize_and_load(content, *form[:2], devices[0].client, devices)
+        if content := read(file):
+            _bind_lapack()
+            return deserialize_and_load(content, *form[:2], devices[0].client, devices)
     return None
 
 
@@ -134,8 +134,9 @@ def _trim(folder: Path) -> None:
             file.unlink()
 
 
-def write(file: Path | None, program: Compiled, form: Form | None) -> None:
+def write(file: Path | None, entry: Compiled | tuple[Path | None, Form]) -> None:
     with suppress(OSError, *_UNSTORABLE):
         if file:
-            write_whole(file, zlib.compress(pickle.dumps((serialize(program)[0], form)), 1))
+            content = serialize(entry)[0] if isinstance(entry, Compiled) else entry
+            write_whole(file, zlib.compress(pickle.dumps(content), 1))
             _trim(file.parent)

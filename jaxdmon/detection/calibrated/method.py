@@ -157,22 +157,24 @@ class Calibrated(Method, conf="method/calibrated"):
         roles = run.decide(rule, run(Stage(outline), usable))
         learnt = learn_baseline(self, roles, key, baseline)
 
-        def observed(width: int) -> tuple:
+        def fitted(width: int) -> Fitted:
+            stage = Stage(Calibrated._calibrate, (self, *roles[:2], baseline.span, baseline.times))
             if baseline.draw:
-                return run(Stage(Calibrated._observe_all, (self, width, roles)), learnt, baseline)
-            return self._observe_all(width, roles, learnt, baseline, run)
+                observe = Stage(Calibrated._observe_all, (self, width, roles))
+                partition, known, seen = run(observe, learnt, baseline)
+            else:  # it runs once, where a study runs it for each replication
+                stage = stage._replace(cpu_options=FAST_TO_COMPILE)
+                partition, known, seen = self._observe_all(width, roles, learnt, baseline, run)
+            limits, charts, scores = run(stage, seen.readings, seen.places)
+            scores = scores._replace(modularity=seen.modularity, communities=seen.communities)
+            return Fitted(State(Model(partition, limits), charts, *known), scores, roles.training)
 
+        if self.k:
+            return fitted(self.k)
         if not baseline.draw:  # the likeliest width compiles while the model trains
-            observed(self.k or renewal.with_room(2))
+            fitted(renewal.with_room(2))
         width = max(2, int(np.asarray(learnt.used).sum(-1).max()))
-        width = self.k or (width if baseline.draw else renewal.with_room(width))
-        partition, known, seen = observed(width)
-        stage = Stage(Calibrated._calibrate, (self, *roles[:2], baseline.span, baseline.times))
-        if not baseline.draw:  # it runs once, where a study runs it for each replication
-            stage = stage._replace(cpu_options=FAST_TO_COMPILE)
-        limits, charts, scores = run(stage, seen.readings, seen.places)
-        scores = scores._replace(modularity=seen.modularity, communities=seen.communities)
-        return Fitted(State(Model(partition, limits), charts, *known), scores, roles.training)
+        return fitted(width if baseline.draw else renewal.with_room(width))
 
     def observe(
         self, partition: Partition, memory: Memory, habits: Habits, snapshot: Snapshot
