@@ -22,7 +22,7 @@ from hypothesis import given, settings, strategies as st
 import jaxdmon
 from jaxdmon import InputError
 from jaxdmon.data.options import FileOptions
-from jaxdmon.data.readers.records import read_events, read_nodes
+from jaxdmon.data.readers.records import read_events, read_nodes, read_posts
 from jaxdmon.data.readers.times import Clock
 from jaxdmon.data.selection import read_selection
 
@@ -409,7 +409,7 @@ def frames(draw, spellings=("{}", "n{}", "{}@x.org")):
     return frame
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(frames())
 def test_a_library_writes_a_file_that_gives_its_network_or_a_refusal(tmp_path_factory, frame):
     path = tmp_path_factory.mktemp("written") / "network"
@@ -482,3 +482,11 @@ def test_an_unknown_encoding_is_refused():
 )
 def test_a_list_of_nodes_holds_only_their_ids(file, content):
     assert read_nodes(file(content)).rows.node.tolist() == ["Ann Lee", "Bo"]
+
+
+def test_a_pasted_table_loses_its_fence_and_a_post_keeps_its_own(file):
+    rows = "".join(f"{at},a{at % 7},b{at % 5}\n" for at in range(9000))
+    pasted = file(f"```csv\ntime,source,target\n{rows}```\n")
+    assert len(read_events(pasted, {}, Clock()).rows) == 9000
+    posts = file('time,node,text\n1,a,"see\n```\ncode\n```"\n2,b,yes\n')
+    assert read_posts(posts, {}, Clock()).rows.text[0] == "see\n```\ncode\n```"

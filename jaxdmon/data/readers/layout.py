@@ -13,7 +13,7 @@ from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.wording import quoted
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-COMMENT, WORD = r"\s*(#|%|```|sep=.$)", r'"(?:[^"]|"")*"|\S+'
+COMMENT, WORD = r"\s*(#|%|sep=.$)", r'"(?:[^"]|"")*"|\S+'
 Rows = dict[range, tuple[str, ...]]  # by their lines
 
 
@@ -63,6 +63,13 @@ def _is_header(row: tuple, below: list[tuple], named: bool, spaced: bool) -> boo
         return bool(named and numbers and (words or is_year(numbers[0])) and not seen[row[0]])
     is_alike = any(_rank(one) and mostly(of, _rank) for one, of in columns)
     return named or words or (False if is_alike or {*seen.values()} <= {1} else None)
+
+
+def as_one_column(lines: list[str], known: Collection[str]) -> Layout | None:
+    """Under one `known` name, the spaces in ids separate nothing."""
+    top, name = next((at, line.strip()) for at, line in enumerate(lines) if line.strip())
+    is_alone = plain_name(name) in known and {*lines[top]} & {*SEPARATORS} <= {" "}
+    return Layout("\t", 1, [name], top + 1, 0) if is_alone else None
 
 
 def find_layout(lines: list[str], known: Collection[str], header: bool | None, cure: str) -> Layout:

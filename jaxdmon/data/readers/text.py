@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +13,14 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection as Database
 
 from jaxdmon.data.options import FileOptions
-from jaxdmon.data.readers.cells import plain_name
-from jaxdmon.data.readers.layout import COMMENT, SEPARATORS, WORD, Layout, find_layout
+from jaxdmon.data.readers.layout import (
+    COMMENT,
+    SEPARATORS,
+    WORD,
+    Layout,
+    as_one_column,
+    find_layout,
+)
 from jaxdmon.data.readers.parts import MOST_BYTES
 from jaxdmon.data.readers.table import MOST_COLUMNS, MOST_ROWS, Table, as_view, literal
 from jaxdmon.support.checks import InputError, require
@@ -23,6 +30,7 @@ HEAD_CHARACTERS, LONGEST_LINE, LONGEST_OBJECT = 1 << 16, 2_000_000, 1 << 28
 _PLAIN = "auto_detect = false, header = false, new_line = '\\n', hive_partitioning = false"
 _PLAIN += ", compression = 'none'"
 _WITH_DATA = re.compile(r"[^{]*[^{]([ \t,;|])\{(['\"].*)?\}\s*")
+_FENCE = re.compile(r"^ *```.*", re.M)  # of Markdown, around a pasted table
 _TOO_LARGE = "it holds over 8 GB: use Parquet"
 
 
@@ -92,7 +100,6 @@ def _spaced(lines: str, width: int, has_tags: bool) -> str:
 def _aside(layout: Layout, has_comments: bool) -> str:
     """Rules such as `|---|---|` count as comments. A spreadsheet's byte order mark may repeat."""
     comment = "c0 < '&' and regexp_full_match(c0, '[#%]+(\\s.*)?')" if has_comments else "false"
-    comment += " or c0 = '```'" * (layout.width == 1)
     if layout.separator == "|" and layout.width > 1:
         cells = ", ".join(f"c{at}" for at in range(min(layout.width, 4)))
         comment += f" or c1 like '%--%' and regexp_full_match(concat({cells}), '[-:+\\s]+')"
@@ -107,11 +114,9 @@ def _from_separated(
 ) -> Table:
     is_edges = reading.role == "events"
     cure = "give --header or --no-header" if is_edges else "put a header with usual names on top"
-    layout = find_layout(lines, reading.known, reading.options.header if is_edges else None, cure)
-    top = next((at for at, line in enumerate(lines) if not line.startswith("```")), 0)
-    is_one_name = plain_name(lines[top]) in reading.known and not re.search("[\t;|,]", lines[top])
-    if reading.role == "nodes" and is_one_name:  # the spaces in names separate nothing
-        layout = Layout("\t", 1, [lines[top].strip()], top + 1, top)
+    layout = (reading.role == "nodes" and as_one_column(lines, reading.known)) or find_layout(
+        lines, reading.known, reading.options.header if is_edges else None, cure
+    )
     separator, width, header, skip, above = layout
     require(width <= MOST_COLUMNS, f"it has more than {MOST_COLUMNS:,} columns")
     if path and skip <= 1 and '"' not in lines[0] and _has_plain_lines(path):
@@ -190,7 +195,7 @@ def _records(content: Any) -> Iterable[dict[str, Any]]:
 
 
 def _from_json(reading: Reading, lines: list[str], rest: Iterator[str]) -> Table:
-    bare = [line for line in lines if not re.match(r"#|//|```", line)]
+    bare = [line for line in lines if not re.match(r"#|//", line)]
     start, parts = "".join(bare).lstrip(), chain(bare, rest)
     if start[0] == "{" and not re.match(r"\{.*\}\s*\n\s*\{", start):
         whole = io.StringIO()
@@ -226,10 +231,14 @@ def from_text(reading: Reading, stream: Any, path: Path | None) -> Table:
     ):
         lines.append(line)
         size += len(line)
+    if _FENCE.search("".join(lines).partition('"')[0]):  # within quotes, it would be a post's
+        unfenced = partial(_FENCE.sub, "")
+        lines, path = [*map(unfenced, lines)], None
+        rest = (unfenced(part + text.readline(LONGEST_LINE)) for part in rest)
     require("".join(lines).strip(), "it is empty")
     if "\0" in "".join(lines):
         raise InputError("it holds NUL bytes: delete them, or give --encoding, such as utf-16")
-    bare = [line for line in lines if line.strip() and not re.match(r"[#%]|//|```", line)]
+    bare = [line for line in lines if line.strip() and not re.match(r"[#%]|//", line)]
     start = "".join(bare[:3]).lstrip()
     if re.match(r'(\[\s*)?\{\s*"', start):
         return _from_json(reading, lines, rest)
