@@ -7,9 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxdmon.simulation.generator.dcsbm import Population, power_law
+from jaxdmon.simulation.generator.normal import autoregressive
 from jaxdmon.support.checks import expect, listed, number, positive, require, whole
 from jaxdmon.support.settings import Settings, setting
 
@@ -114,8 +115,7 @@ class Network(Generator, conf="graph/paper"):
         low, high = np.sort(np.indices((communities, communities)).reshape(2, -1), axis=0)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, high * (high + 1) // 2 + low)
         noise = jax.vmap(lambda key: jax.random.normal(key, (end + 1,)), out_axes=1)(keys)
-        memory, fresh = self.wander_correlation, (1 - self.wander_correlation**2) ** 0.5
-        _, walk = lax.scan(lambda old, new: (memory * old + fresh * new,) * 2, noise[0], noise[1:])
+        walk = autoregressive(noise, self.wander_correlation)
         return cycle * (1 + self.wander * walk[begin:]).clip(0).reshape(-1, *[communities] * 2)
 
     def populate(self, key: Array) -> Population:

@@ -1,9 +1,9 @@
-"""Standard normals: those of `jax.random.normal` up to rounding, in half the time on a CPU."""
+"""Standard normals, independent or in series."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 # Of erf⁻¹(x) / x in single precision (Giles 2010), in w = -log(1 - x²), from the highest power.
 _BODY = (
@@ -17,7 +17,7 @@ _TAILS = (
 
 
 def normal(key: Array, shape: tuple[int, ...]) -> Array:
-    """XLA's own takes `log1p`, which costs three times as much as `log`."""
+    """`jax.random.normal` up to rounding. Its `log1p` costs a CPU three times as much as `log`."""
     x = jax.random.uniform(key, shape, np.float32, np.nextafter(np.float32(-1), 0), 1)
     w = -jnp.log((1 - x) * (1 + x))
     is_body = w < 5
@@ -25,3 +25,9 @@ def normal(key: Array, shape: tuple[int, ...]) -> Array:
     for body, tail in zip(_BODY, _TAILS, strict=True):
         total = total * w + jnp.where(is_body, body, tail)
     return 2**0.5 * total * x
+
+
+def autoregressive(noise: Array, memory: float) -> Array:
+    """An AR(1) series of variance 1 from standard normals, of which the first only starts it."""
+    fresh = (1 - memory**2) ** 0.5
+    return lax.scan(lambda old, new: (memory * old + fresh * new,) * 2, noise[0], noise[1:])[1]

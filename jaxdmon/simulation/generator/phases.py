@@ -77,9 +77,9 @@ def from_its_start(population: Population, delay: int) -> Population:
     return population._replace(rates=delayed(population.rates), centres=delayed(population.centres))
 
 
-def _strength(phase: Phase, draw: Draw) -> Array:
+def strength_at(phase: Phase, times: Array) -> Array:
     assert phase.strengths is not None
-    return phase.strengths[draw.time - phase.times[0]]
+    return jnp.where(times < phase.times[0], 0, phase.strengths[(times - phase.times[0]).clip(0)])
 
 
 def attendance(phase: Phase, draw: Draw) -> tuple[Array, Array | None]:
@@ -87,7 +87,7 @@ def attendance(phase: Phase, draw: Draw) -> tuple[Array, Array | None]:
     nodes = jnp.arange(phase.size)
     tests = texture.attending(phase.texture, draw.keys[5], draw.time - phase.times[0], phase.size)
     if phase.unchanged and phase.unchanged.size != len(phase.population.labels):
-        strength = _strength(phase, draw)
+        strength = strength_at(phase, draw.time)
         tests.append((nodes < phase.unchanged.size) | (strength > 0))
         tests.append((nodes < len(phase.population.labels)) | (strength < 1))
     if not tests:
@@ -104,7 +104,7 @@ def attributes_of(key: Array, phase: Phase, draw: Draw) -> Array:
         return draw_attributes(key, new._replace(labels=jnp.resize(new.labels, (phase.size,))))
     old, nodes = phase.unchanged.population, jnp.arange(phase.size)[:, None]
     strength = jnp.where(
-        nodes < len(old.labels), _strength(phase, draw) * (nodes < len(new.labels)), 1
+        nodes < len(old.labels), strength_at(phase, draw.time) * (nodes < len(new.labels)), 1
     )
     noise = normal(key, (phase.size, draw.centres.shape[-1]))
     before, after = (

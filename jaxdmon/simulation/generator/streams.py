@@ -20,7 +20,7 @@ from jax import Array, lax
 from jaxdmon.graphs import Edges, Snapshot, sparse
 from jaxdmon.simulation.generator.alias import AliasTable, scale_word
 from jaxdmon.simulation.generator.dcsbm import capacity_for
-from jaxdmon.simulation.generator.phases import Draw, Phase, with_nodes
+from jaxdmon.simulation.generator.phases import Draw, Phase, strength_at, with_nodes
 from jaxdmon.simulation.generator.poisson import poisson
 from jaxdmon.simulation.generator.texture import births, edge_words, lasting_counts
 
@@ -49,11 +49,6 @@ def _tables(phase: Phase) -> tuple[Array, Array]:
     return totals / 2, shares.cumsum(-1)
 
 
-def _strength_at(phase: Phase, times: Array) -> Array:
-    assert phase.strengths is not None
-    return jnp.where(times < phase.times[0], 0, phase.strengths[(times - phase.times[0]).clip(0)])
-
-
 def plan_streams(levels: Levels, phase: Phase) -> Draw:
     """Every snapshot's draw, along a leading axis."""
     (means, pairs), lasting = _tables(phase), phase.texture.lasting
@@ -66,7 +61,7 @@ def plan_streams(levels: Levels, phase: Phase) -> Draw:
     reached, (old_means, old_pairs) = phase.strengths[:, None, None], _tables(phase.unchanged)
     if lasting:  # a change reaches an edge when that is drawn anew
         born = jax.vmap(partial(births, lasting, count=AGES))(phase.times)
-        reached = _strength_at(phase, born).mean(1)[:, None, None]
+        reached = strength_at(phase, born).mean(1)[:, None, None]
         counts = old = count(reached * means + (1 - reached) * old_means)
     else:  # before it starts, the edges are those of the cell without a change
         counts = count(jnp.where(reached > 0, reached * means, old_means))
@@ -94,9 +89,7 @@ def _draw_stream(phase: Phase, draw: Draw, stream: int, count: int) -> Sequence[
         return ends
     is_old = jnp.arange(count) < old.counts[stream]
     if lasting := phase.texture.lasting:
-        is_old = (words[:, 3] >> 8) >= 2**24 * _strength_at(
-            phase, births(lasting, draw.time, count)
-        )
+        is_old = (words[:, 3] >> 8) >= 2**24 * strength_at(phase, births(lasting, draw.time, count))
         # A stream that one population lacks has only the other's edges.
         is_old = (is_old | (draw.pairs[stream, -1] == 0)) & (old.pairs[stream, -1] > 0)
     both = zip(_ends(words, old.pairs[stream], phase.unchanged.nodes), ends, strict=True)

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from jaxdmon.simulation.generator.dcsbm import capacity_for
 from jaxdmon.simulation.generator.network import Network
+from jaxdmon.simulation.generator.normal import autoregressive
 
 _GOLDEN = np.uint32(0x9E3779B9)
 BURSTING = 0.01  # the share of the nodes
@@ -54,8 +55,7 @@ def _ids(key: Array, graph: Network, nodes: int, times: range, end: int) -> Arra
 
 def _lasting(key: Array, persist: float, times: range) -> Lasting:
     word_key, count_key = jax.random.split(key)
-    noise, fresh = jax.random.normal(count_key, (times.stop + 1, 2)), (1 - persist**2) ** 0.5
-    _, walk = lax.scan(lambda old, new: (persist * old + fresh * new,) * 2, noise[0], noise[1:])
+    walk = autoregressive(jax.random.normal(count_key, (times.stop + 1, 2)), persist)
     return Lasting(word_key, jnp.float32(1 - persist), walk[times.start :])
 
 
