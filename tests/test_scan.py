@@ -7,15 +7,16 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy import signal, stats
 
-from jaxdmon.charts import calibration, episodes, forecast, recovery, tails
+from jaxdmon.charts import calibration, episodes, forecast, recovery, scan, tails
 from jaxdmon.charts.readings import Reading
 from jaxdmon.charts.reference import Cycles
+from jaxdmon.runtime.programs import BALANCED, FAST_TO_RUN
 
 RUNS, BASELINE, LENGTH = 2000, 40, 90
 TIME = np.arange(LENGTH)[:, None]
 
 
-@jax.jit(static_argnames=("cycles", "frozen"))
+@jax.jit(static_argnames=("cycles", "frozen"), compiler_options=dict(FAST_TO_RUN + BALANCED))
 def _chart(values, variance, limit, cycles, frozen):
     places = np.zeros((LENGTH, 0), int) if not cycles.sizes else TIME % cycles.sizes[0]
 
@@ -31,7 +32,7 @@ def _chart(values, variance, limit, cycles, frozen):
             charts, verdict, course = episodes.step(rules, charts, *given, np.False_)
             return charts, (verdict.scores[0] / limit[0], course)
 
-        charts = episodes.begin(episodes.fit(first, places[:BASELINE], cycles, frozen)[0])
+        charts = episodes.begin(scan.fit(first, places[:BASELINE], cycles, frozen)[0])
         return jax.lax.scan(step, charts, (later, places[BASELINE:]))[1]
 
     return jax.vmap(run)(values, variance)

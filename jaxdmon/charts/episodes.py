@@ -25,7 +25,6 @@ from jaxdmon.charts.reference import (
     Reference,
     errors_of,
     learn,
-    noise_of,
 )
 from jaxdmon.charts.scan import Verdict
 
@@ -72,13 +71,6 @@ class Course(NamedTuple):
     settled: Array  # the open change has become the new normal
     further: Array  # a new change has come on top of the open one
     carried: Array  # [charts]: those that alarmed during the open change
-
-
-# This and `step` are traced once for all methods whose charts have one shape.
-@jax.jit(static_argnums=(2, 3))
-def fit(series: Reading, places: Array, cycles: Cycles, frozen: bool) -> tuple[Reference, Verdict]:
-    """From readings of [snapshots, charts]."""
-    return jax.vmap(lambda one: scan.fit(one, places, cycles, frozen), 1, (0, 1))(series)
 
 
 def begin(reference: Reference) -> Charts:
@@ -188,12 +180,12 @@ def _carriers(rules: Rules, turn: Turn, ratios: Array, single: Array, shift: tup
     return where(joins, begun, where(goes_on, turn.recovery, idle)), goes_on
 
 
-@jax.jit
+@jax.jit  # so it is traced once for all methods whose charts have one shape
 def step(
     rules: Rules, charts: Charts, reading: Reading, places: Array, silent: Array, moves: Any = False
 ) -> tuple[Charts, Verdict, Course]:
     """Silence never becomes normal. `moves` is true if the network is known not to be steady."""
-    noise = jax.vmap(partial(noise_of, cycles=rules.cycles, frozen=rules.frozen))(charts.reference)
+    noise = scan.noises(charts.reference, rules.cycles, rules.frozen)
     errors = jax.vmap(errors_of, (0, 0, 0, None))(charts.reference, noise, reading, places)
     reference = jax.vmap(scan.pool)(charts.reference, noise, errors)
     doubt = _doubt(rules, noise, charts.since, moves)

@@ -1,6 +1,7 @@
 """What a scan chart expects: its forecasts, the spread of their errors, and how both are learnt.
 
-Powers of ten in the code only keep float32 finite.
+Powers of ten in the code only keep float32 finite. What both the baseline's passes and later steps
+call is jitted, so that it is traced once.
 """
 
 from typing import NamedTuple
@@ -171,6 +172,7 @@ def _relative_variance(
     return jnp.where(reference.usual[0] == 0, 1, relative.clip(0, 1e6))
 
 
+@jax.jit
 def errors_of(reference: Reference, noise: Noise, reading: Reading, places: Array) -> Errors:
     forecast = reference.forecast
     expected = forecasts.expect(forecast, places)
@@ -215,6 +217,7 @@ def _surprise(reference: Reference, noise: Noise, errors: Errors, is_open: Array
     return jnp.nan_to_num(jnp.append(0, steps).cumsum(), posinf=0, neginf=0)
 
 
+@jax.jit
 def learn(
     reference: Reference, noise: Noise, errors: Errors, reading: Reading, places: Array, held: Array
 ) -> Reference:

@@ -57,6 +57,7 @@ class Verdict(NamedTuple):
     row: Array
 
 
+@jax.jit
 def pool(reference: Reference, noise: Noise, errors: Errors) -> Reference:
     """Into the moving averages. In the longer ones, no single error counts for much."""
     sums, totals, counts = reference.averages
@@ -135,43 +136,63 @@ def _median(values: Array, counted: Array) -> Array:
     return jnp.take_along_axis(ordered, counted.sum(0, keepdims=True) // 2, 0, mode="clip")[0]
 
 
+def _tried(reference: Reference, noise: Noise, reading: Reading, places: Array) -> tuple:
+    """A reading is judged and then learnt, whatever the verdict. Also returns its errors."""
+    errors = errors_of(reference, noise, reading, places)
+    reference = pool(reference, noise, errors)
+    verdict = judge(reference, noise, errors, jnp.ones(()))
+    best = jnp.arange(len(noise.lack)), noise.lack.argmin(1)
+    standard = (errors.values * lax.rsqrt(errors.prediction.variance)[..., None])[best]
+    seen = errors.squares, errors.counted, standard
+    return learn(reference, noise, errors, reading, places, jnp.zeros((), bool)), (verdict, seen)
+
+
+def _reviewed(reference: Reference, noise: Noise, seen: tuple) -> tuple[Reference, Array]:
+    """The dimensions that a pass's errors show, and the scale by which one of them is large."""
+    squares, counted, errors = seen
+    scale = _median(squares, counted) / chi_square_ratio(reference.dimensions, 0)
+    # An outlier spoils many errors of a slow filter, and only two of a fast one. On noise
+    # the fastest has twice the variance, so none is allowed over three times the least.
+    scale = jnp.minimum(scale, 3 * scale.min(1, keepdims=True))
+    # A median is worth about half as many errors as a mean.
+    scale *= high_side(jnp.maximum(counted.sum(0) * reference.dimensions, 1) / 2)
+    scale = jnp.maximum(scale, noise.grain)
+    chosen = noise.row, noise.lack[noise.row].argmin()
+    errors, counted = errors[:, noise.row], counted[:, *chosen]
+    # Their directions tell the dimensions, and a few long ones must not hide those.
+    most = LONGEST * _median((errors**2).sum(1), counted) + noise.grain
+    errors *= (counted * shrinkage((errors**2).sum(1), most))[:, None]
+    found = jnp.array(dimensions_of(errors, counted, counted.sum().clip(FEWEST_ERRORS) * 1.0))
+    body, tail = jnp.where(varies(noise), found, 1)
+    return reference._replace(dimensions=body, tail_dimensions=tail), scale
+
+
+@jax.jit(static_argnums=(1, 2))
+def noises(references: Reference, cycles: Cycles, frozen: bool) -> Noise:
+    """Of each chart."""
+    return jax.vmap(lambda one: noise_of(one, cycles, frozen))(references)
+
+
+@jax.jit(static_argnums=(2, 3))
 def fit(series: Reading, places: Array, cycles: Cycles, frozen: bool) -> tuple[Reference, Verdict]:
-    """From a series of readings, in passes that each show the next which errors are large."""
-    empty = start(cycles, series.values.shape[-1])
+    """From readings of [snapshots, charts]. Each pass shows the next which errors are large."""
+    _, charts, width = series.values.shape
+    # A `vmap` around the loops would trace their bodies several times.
+    empty = jax.vmap(lambda: start(cycles, width), axis_size=charts)()
 
     def one_pass(known: tuple[Reference, Array], _: None) -> tuple[tuple, Verdict]:
         def take(reference: Reference, given: tuple[Reading, Array]) -> tuple[Reference, tuple]:
-            noise = noise_of(reference, cycles, frozen)._replace(scale=known[1])
-            errors = errors_of(reference, noise, *given)
-            reference = pool(reference, noise, errors)
-            verdict = judge(reference, noise, errors, jnp.ones(()))
-            best = jnp.arange(len(noise.lack)), noise.lack.argmin(1)
-            standard = (errors.values * lax.rsqrt(errors.prediction.variance)[..., None])[best]
-            seen = errors.squares, errors.counted, standard
-            return learn(reference, noise, errors, *given, jnp.zeros((), bool)), (verdict, seen)
+            noise = noises(reference, cycles, frozen)._replace(scale=known[1])
+            return jax.vmap(_tried, (0, 0, 0, None))(reference, noise, *given)
 
         shape = {name: getattr(known[0], name) for name in ("dimensions", "tail_dimensions")}
         reference, (verdicts, seen) = lax.scan(take, empty._replace(**shape), (series, places))
-        noise, (squares, counted, errors) = noise_of(reference, cycles, frozen), seen
-        scale = _median(squares, counted) / chi_square_ratio(reference.dimensions, 0)
-        # An outlier spoils many errors of a slow filter, and only two of a fast one. On noise
-        # the fastest has twice the variance, so none is allowed over three times the least.
-        scale = jnp.minimum(scale, 3 * scale.min(1, keepdims=True))
-        # A median is worth about half as many errors as a mean.
-        scale *= high_side(jnp.maximum(counted.sum(0) * reference.dimensions, 1) / 2)
-        scale = jnp.maximum(scale, noise.grain)
-        chosen = noise.row, noise.lack[noise.row].argmin()
-        errors, counted = errors[:, noise.row], counted[:, *chosen]
-        # Their directions tell the dimensions, and a few long ones must not hide those.
-        most = LONGEST * _median((errors**2).sum(1), counted) + noise.grain
-        errors *= (counted * shrinkage((errors**2).sum(1), most))[:, None]
-        found = jnp.array(dimensions_of(errors, counted, counted.sum().clip(FEWEST_ERRORS) * 1.0))
-        body, tail = jnp.where(varies(noise), found, 1)
-        return (reference._replace(dimensions=body, tail_dimensions=tail), scale), verdicts
+        noise = noises(reference, cycles, frozen)
+        return jax.vmap(_reviewed, (0, 0, 1))(reference, noise, seen), verdicts
 
-    unbounded = jnp.full(empty.squares.shape, UNBOUNDED)
+    unbounded = jnp.full(empty.squares.shape, UNBOUNDED, float)
     (reference, _), verdicts = lax.scan(one_pass, (empty, unbounded), length=3)
-    reference = _frozen(reference, cycles) if frozen else reference
+    reference = jax.vmap(lambda one: _frozen(one, cycles))(reference) if frozen else reference
     return reference.cleared(), jax.tree.map(lambda leaf: leaf[-1], verdicts)
 
 

@@ -15,9 +15,20 @@ from jaxdmon.runtime.programs import PRECISION
 Parameters = Any
 
 
+@jax.custom_vjp
 def _mix(values: Array, weights: Array) -> Array:
     """Weights are [outputs, inputs], the order whose gradient is fastest on a CPU."""
     return jnp.einsum("ni...,oi->no...", values, weights, precision=PRECISION)
+
+
+def _mix_backward(saved: tuple[Array, Array], upstream: Array) -> tuple[Array, Array]:
+    # XLA would fold the transposition into the product, which its fast library then refuses.
+    (values, weights), turned = saved, jax.lax.optimization_barrier(upstream.swapaxes(0, 1))
+    gradient = jnp.einsum("on...,ni...->oi", turned, values, precision=PRECISION)
+    return _mix(upstream, weights.T), gradient
+
+
+_mix.defvjp(lambda *given: (_mix(*given), given), _mix_backward)
 
 
 def _selu(x: Array) -> Array:

@@ -25,6 +25,7 @@ FAST_TO_RUN: Options = (
     ("xla_backend_optimization_level", 2),
     ("xla_disable_hlo_passes", "cse_barrier_expander"),  # barriers must hold during fusion
     ("xla_cpu_prefer_vector_width", 512),
+    ("xla_cpu_use_fusion_emitters", True),
     # YNNPACK multiplies matrices faster than XLA, but is slower at short reductions.
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),
 )

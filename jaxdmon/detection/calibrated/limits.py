@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxdmon.charts import calibration, episodes, scan
+from jaxdmon.charts import calibration, scan
 from jaxdmon.charts.readings import Reading, levelled
-from jaxdmon.charts.reference import Reference, noise_of
+from jaxdmon.charts.reference import Reference
 from jaxdmon.charts.scan import Verdict
 from jaxdmon.detection.method import Scores, Statistic
 
@@ -75,19 +75,18 @@ def calibrate(
 ) -> tuple[Limits, Reference, Verdict]:
     """From readings of [snapshots, charts], whose variance is infinite where they do not count."""
     owner, first = panel.owner, panel.first
-    rules = {"cycles": method.seasons, "frozen": method.frozen}
     is_part = panel.each("shared_shocks") & ~panel.is_overall
     relative = is_part & jax.vmap(_has_shocks, 1)(series.values, series.variance)[first]
     counted = (series.variance > 0) & jnp.isfinite(series.variance) & (series.is_amount > 0)
     knee = KNEE * series.grain.min(0, where=counted, initial=jnp.inf)
     knee = jnp.where(counted.any(0), knee, KNEE)
     charted = panel.charted(series, relative, knee)
-    reference, verdicts = episodes.fit(charted, places, method.seasons, method.frozen)
+    reference, verdicts = scan.fit(charted, places, method.seasons, method.frozen)
     # Whatever shocks the whole can shock one of its parts too, so their tails are as heavy.
     most = jnp.where(relative, reference.tail_dimensions[first], jnp.inf)
     body, tail = jnp.minimum(jnp.array([reference.dimensions, reference.tail_dimensions]), most)
     reference = reference._replace(dimensions=body, tail_dimensions=tail)
-    varies = jax.vmap(lambda one: scan.varies(noise_of(one, **rules)))(reference)
+    varies = jax.vmap(scan.varies)(scan.noises(reference, method.seasons, method.frozen))
     varying = jax.ops.segment_sum(varies.astype(int), owner, len(panel.rows))
     shares = np.array([one.share for one in panel.statistics])
     shares = shares / jnp.maximum((shares * (varying > 0)).sum(), shares.max()) / varying.clip(1)
