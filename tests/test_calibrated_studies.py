@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxdmon import Calibrated, simulate
-from jaxdmon.simulation import NewCommunity, Split, replay
+from jaxdmon.simulation import Split, replay
 from jaxdmon.simulation.cells import make_cell
 from tests.support import assert_same_traces
 
@@ -41,19 +41,26 @@ def test_a_cell_is_the_same_in_a_grid_and_alone(grid):
     np.testing.assert_allclose(alone.scores, grid.traces(2).scores, atol=5e-3)
 
 
+def test_a_grid_runs_where_nearly_all_nodes_are_new_each_time():
+    """Ids then give nothing to go by, so the cells remember no nodes and no pairs."""
+    settings = SMALL | CELL | {"graph.turnover": 0.9, "method.k": 4, "replications": 1}
+    study = run(settings, sweep={"scenario.lambda_out": [8, 12]})
+    assert [row["mean_delay"] for row in study.summary] == [1, 1]
+
+
 def test_false_alarms_and_recovery():
     """The study `false_alarms` measures this closely."""
-    (row,) = run(SMALL | {"monitored": 25, "method.horizon": 25, "replications": 60}).summary
+    settings = {"monitored": 25, "method.horizon": 25, "method.k": 4, "replications": 60}
+    (row,) = run(SMALL | settings).summary
     assert row["detection_rate"] <= 0.1
     assert row["recovery_rate"] >= 0.97
 
 
-def test_large_changes_are_seen_at_once_in_the_papers_setting():
-    scenarios = [NewCommunity(), Split(edges_only=True)]
-    study = run({"replications": 3, "monitored": 2}, sweep={"scenario": scenarios})
-    for row in study.summary:
-        assert (row["detection_rate"], row["mean_delay"], row["recovery_rate"]) == (1, 1, 1)
-        assert row["communities_used"] == 4
+def test_a_split_is_seen_at_once_in_the_papers_setting():
+    """The benchmark `large_changes` has all of them."""
+    (row,) = run({"replications": 2, "monitored": 2}, scenario=Split(edges_only=True)).summary
+    assert (row["detection_rate"], row["mean_delay"], row["recovery_rate"]) == (1, 1, 1)
+    assert row["communities_used"] == 4
 
 
 def test_the_number_of_unequal_communities_is_found():

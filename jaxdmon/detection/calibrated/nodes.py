@@ -152,7 +152,7 @@ def measure(
 
     lifts, table = jnp.zeros((*degree.shape[2:], 3)), own.pairs
     counts = lifts
-    if len(table):
+    if table.size:
         step = 1 if snapshot.step is None else snapshot.step
         sampled = pairs.sample(snapshot.edges, own.tags, own.thinning.shape[-1])
         past = table.T, own.degree[:, 0], own.volume
