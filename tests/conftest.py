@@ -24,6 +24,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_sessionstart():
+    """What tests compile themselves takes a third less time with JAX 0.10's older emitters."""
+    import jax
+
+    with pytest.MonkeyPatch.context() as patch:  # XLA reads its flags once
+        if jax.__version_info__ < (0, 11):
+            patch.setenv("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+        jax.numpy.ones(2) + 1
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests share their traced programs within a worker, so files with the same ones go to one."""

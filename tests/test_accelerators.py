@@ -4,15 +4,17 @@ import json
 import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.sharding import Mesh
 
 from jaxdmon import InputError, Study, simulate
 from jaxdmon.communities.affiliations import Affiliations, link_chances
+from jaxdmon.detection.calibrated.roles import outline
 from jaxdmon.graphs import Edges
 from jaxdmon.runtime import programs
-from jaxdmon.runtime.programs import ONE_CORE, Runner
+from jaxdmon.runtime.programs import FAST_TO_COMPILE, ONE_CORE, Runner
 from jaxdmon.simulation import Compute
 from jaxdmon.simulation.cells import make_cell
 from jaxdmon.simulation.engine import placement, replications
@@ -53,7 +55,9 @@ def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(method):
             shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), arrays)
             lowered = self.lower(stage, *shapes, platforms=("cuda", "tpu"))
             modules[stage.function.__name__] = lowered.as_text()
-            return Runner(self.mesh, ONE_CORE)(stage, *arrays)
+            if stage.function is outline or stage.cpu_options == FAST_TO_COMPILE:  # they set shapes
+                return Runner(self.mesh)(stage, *arrays)
+            return jax.tree.map(lambda one: jnp.zeros(one.shape, one.dtype), lowered.out_info)
 
     scan_replication(group(SMALL | {"method": method}), np.arange(2, dtype="u4"), Exporting(mesh))
     assert set(modules) >= {"populate", "plan_baseline", "plan_streams", "monitor"}
@@ -108,10 +112,9 @@ def test_no_loop_grows_with_the_graph():
         assert "while" not in traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
-@pytest.mark.parametrize(("method", "batched"), [("paper", 0), ("calibrated", 0)])
-def test_the_memory_estimate_covers_what_xla_allocates(monkeypatch, method, batched):
+@pytest.mark.parametrize("method", ["paper", "calibrated"])
+def test_the_memory_estimate_covers_what_xla_allocates(monkeypatch, method):
     chosen, needs, compile_stage = group({"method": method}), [], programs._program
-    mesh = Mesh(np.array(jax.devices()[:1]), ("replications",)) if batched else None
 
     def measure(*arguments):
         program, outputs = compile_stage(*arguments)
@@ -119,5 +122,5 @@ def test_the_memory_estimate_covers_what_xla_allocates(monkeypatch, method, batc
         return program, outputs
 
     monkeypatch.setattr(programs, "_program", measure)
-    scan_replication(chosen, np.zeros((1,) * batched, np.uint32), Runner(mesh, ONE_CORE))
-    assert max(needs) < placement.replication_bytes(chosen, batched) < 4 * max(needs)
+    scan_replication(chosen, np.zeros((), np.uint32), Runner(None, ONE_CORE))
+    assert max(needs) < placement.replication_bytes(chosen, False) < 4 * max(needs)

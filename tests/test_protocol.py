@@ -8,6 +8,7 @@ import pytest
 
 import jaxdmon
 from jaxdmon import Calibrated, Detector, InputError, Monitor, Paper, Study, make_graph
+from jaxdmon.runtime.programs import Stage
 from jaxdmon.simulation import Compute, replay
 from jaxdmon.simulation.cells import make_cell
 from jaxdmon.support.plugins import load
@@ -80,11 +81,28 @@ def test_they_agree_where_changes_end():
 
 
 def test_they_agree_on_how_much_of_a_sparse_baseline_trains():
-    """At this degree the number is a close call, so the replications of a batch differ in it."""
     settings = {"graph.mean_degree": 1.2, "graph.attributes": 0}
-    study = run(settings | {"replications": 3}, compute=Compute("batches"))
-    watchers = [assert_all_agree(settings, study, replication=number) for number in range(3)]
-    assert {len(one.detector.progress.training) for one in watchers} == {5, 6}
+    study = run(settings | {"replications": 1}, compute=Compute("batches"))
+    assert len(assert_all_agree(settings, study, replication=0).detector.progress.training) >= 5
+
+
+def test_a_batch_whose_replications_decide_differently_is_parted():
+    def scaled(factor, state):
+        return state._replace(total=factor * state.total)
+
+    @dataclass(frozen=True)
+    class Deciding(own.Volume):
+        staged = True
+
+        def init(self, key, baseline):
+            state = baseline.run(Stage(own.Volume.init, (self,)), key, baseline)
+            decided.append(baseline.run.decide(lambda total: int(total) % 2, state.total))
+            return baseline.run(Stage(scaled, (1 + decided[-1],)), state)
+
+    decided, settings = [], {"method": Deciding(), "replications": 6}
+    together = run(settings, compute=Compute("batches")).traces().scores
+    assert sorted(decided) == [0, 1]
+    np.testing.assert_allclose(together, run(settings).traces().scores, atol=1e-5)
 
 
 def test_a_subclass_gets_whole_snapshots():

@@ -81,8 +81,8 @@ def bundled(edges: Edges, nodes: int) -> Edges:
 
 def narrowed(edges: Edges, start: Array, stop: Array) -> Edges:
     """To other windows. A single graph's products read every slot of its bundles, so those go."""
-    bundles = edges.bundles if edges.start.ndim and start.ndim else None
-    return edges._replace(start=start, stop=stop, bundles=bundles)
+    kept = edges.bundles if edges.start.ndim and start.ndim else None
+    return edges._replace(start=start, stop=stop, bundles=kept)
 
 
 def _product(edges: Edges, values: Array) -> Array:

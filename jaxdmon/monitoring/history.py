@@ -54,7 +54,7 @@ class Entry(NamedTuple):
         assert self.links is not None
         keys, wanted = np.append(self.links.keys, -1), _keys(first, second)
         places = np.searchsorted(self.links.keys, wanted)
-        return np.append(self.links.weights, 0)[places] * (keys[places] == wanted)
+        return np.pad(self.links.weights, (0, 1)).astype(float)[places] * (keys[places] == wanted)
 
     def sums_of(self, k: int) -> np.ndarray:
         return np.pad(self.sums, ((0, k - len(self.sums)), (0, 0)))
