@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from jaxdmon import Calibrated, Detector, InputError, make_graph, rank_changes
+from jaxdmon.detection.calibrated.partition import with_candidates
+from jaxdmon.detection.calibrated.roles import is_large
 from jaxdmon.simulation.engine.replications import normalised_mutual_information as nmi
 
 NODES = 200
@@ -284,3 +286,10 @@ def test_a_fall_in_modularity_names_the_community_that_loosened():
     (moved,) = (m for m in detector.changes[0].movements if m.statistic == "modularity")
     assert (moved.direction, moved.communities) == ("down", (1,))
     assert str(moved).startswith("modularity, most in community 1, went down by")
+
+
+@pytest.mark.parametrize(("nodes", "expected"), [(15_999, (None, 0.1)), (16_000, (0.05, 0.1))])
+def test_a_large_graph_trains_one_candidate_and_keeps_what_was_given(nodes, expected):
+    present = np.arange(1 << 14) < np.array([[10], [nodes]])
+    trainer = with_candidates(Calibrated(dropout=0.1), is_large(present))
+    assert (trainer.learning_rate, trainer.dropout) == expected

@@ -10,13 +10,13 @@ from scipy import signal, stats
 from jaxdmon.charts import calibration, episodes, forecast, recovery, scan, tails
 from jaxdmon.charts.readings import Reading
 from jaxdmon.charts.reference import Cycles
-from jaxdmon.runtime.programs import BALANCED, FAST_TO_RUN
+from jaxdmon.runtime.programs import BALANCED
 
 RUNS, BASELINE, LENGTH = 2000, 40, 90
 TIME = np.arange(LENGTH)[:, None]
 
 
-@jax.jit(static_argnames=("cycles", "frozen"), compiler_options=dict(FAST_TO_RUN + BALANCED))
+@jax.jit(static_argnames=("cycles", "frozen"), compiler_options=dict(BALANCED))
 def _chart(values, variance, limit, cycles, frozen):
     places = np.zeros((LENGTH, 0), int) if not cycles.sizes else TIME % cycles.sizes[0]
 

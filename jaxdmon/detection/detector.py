@@ -18,7 +18,7 @@ from jaxdmon.graphs import Graph, Snapshot
 from jaxdmon.graphs.host import LEAST_ROOM, numbered, origin_of, padded, read_graph, room_of
 from jaxdmon.graphs.tuples import room_for
 from jaxdmon.runtime.keys import replication_keys
-from jaxdmon.runtime.programs import BALANCED, FAST_TO_COMPILE, Runner, Stage, computed
+from jaxdmon.runtime.programs import FAST_TO_COMPILE, Runner, Stage, computed
 from jaxdmon.support.checks import InputError, listed, require, snapshot_numbers, whole
 from jaxdmon.support.wording import snapshots
 
@@ -138,7 +138,7 @@ class Detector:
     def _runner(self, room: tuple[int, ...]) -> Runner:
         values = room[0] * self.progress.attributes // 16
         is_small = values + max(room[0], len(self.progress.nodes)) + room[1] <= SMALL_SNAPSHOT
-        return Runner(None, FAST_TO_COMPILE if is_small else BALANCED)
+        return Runner(None, FAST_TO_COMPILE * is_small)
 
     def _step(self, state: Any, snapshot: Snapshot, room: tuple[int, ...]) -> tuple[Any, Scores]:
         if not self.method.traced:

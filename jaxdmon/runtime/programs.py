@@ -29,8 +29,9 @@ FAST_TO_RUN: Options = (
     # YNNPACK multiplies matrices faster than XLA, but is slower at short reductions.
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),
 )
-# For a few calls on large arrays. It compiles in a third of the time, and runs a quarter slower.
+# For many small operations. It compiles in a third of the time, and runs a quarter slower.
 BALANCED: Options = (
+    *FAST_TO_RUN,
     ("xla_cpu_use_fusion_emitters", False),
     (
         "xla_cpu_experimental_ynn_fusion_type",

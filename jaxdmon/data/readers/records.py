@@ -85,7 +85,8 @@ def read_columns(
         records = records._replace(date_order=order, times=how, origin=origin)
     if others:
         rest = table.sql(f"select {', '.join(f'x{at}' for at in range(len(others)))} from kept")
-        read |= dict(zip(others, (column for _, column in rest.df().items()), strict=True))
+        each = (pd.Series(column, copy=False) for column in rest.fetchnumpy().values())
+        read |= dict(zip(others, each, strict=True))
     named, places = read_ids(table, found)
     if places is not None:
         read = {name: np.asarray(column)[places] for name, column in read.items()}

@@ -13,7 +13,10 @@ from jaxdmon.charts import calibration, scan
 from jaxdmon.charts.readings import Reading, levelled
 from jaxdmon.charts.reference import Reference
 from jaxdmon.charts.scan import Verdict
+from jaxdmon.detection.calibrated.inputs import InputMap
+from jaxdmon.detection.calibrated.roles import FEW_ATTRIBUTES
 from jaxdmon.detection.method import Scores, Statistic
+from jaxdmon.runtime.programs import BALANCED, FAST_TO_COMPILE, Options
 
 # The measures whose column in the chart has a band, in which a snapshot raises no alarm.
 BANDS = {"activity": "weight", "modularity": "modularity"}
@@ -61,6 +64,11 @@ class Panel:
     def charted(self, reading: Reading, relative: Array, knee: Array) -> Reading:
         overall = reading.values[..., self.first, :]
         return levelled(reading._replace(values=reading.values - relative[:, None] * overall), knee)
+
+
+def chart_options(inputs: InputMap) -> Options:
+    """For a stream. All charts are as wide as the attributes, and optimising pays only for many."""
+    return BALANCED if inputs.centre.shape[-1] > FEW_ATTRIBUTES else FAST_TO_COMPILE
 
 
 def _has_shocks(values: Array, variance: Array) -> Array:

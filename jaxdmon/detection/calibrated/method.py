@@ -15,7 +15,7 @@ from jaxdmon.charts.episodes import Charts, Rules
 from jaxdmon.charts.readings import Reading
 from jaxdmon.charts.reference import LASTING, Cycles
 from jaxdmon.detection.calibrated import local, nodes, pairs, renewal
-from jaxdmon.detection.calibrated.limits import Limits, Panel, as_scores, calibrate
+from jaxdmon.detection.calibrated.limits import Limits, Panel, as_scores, calibrate, chart_options
 from jaxdmon.detection.calibrated.local import Habits
 from jaxdmon.detection.calibrated.nodes import Memory
 from jaxdmon.detection.calibrated.partition import (
@@ -23,11 +23,16 @@ from jaxdmon.detection.calibrated.partition import (
     Partition,
     learn_baseline,
 )
-from jaxdmon.detection.calibrated.roles import Roles, outline, suited_roles, usual_roles
+from jaxdmon.detection.calibrated.roles import (
+    Roles,
+    outline,
+    suited_roles,
+    usual_roles,
+)
 from jaxdmon.detection.calibrated.statistics import STATISTICS, Summary, events_of, read, summarise
 from jaxdmon.detection.method import Baseline, Fitted, Method, Scores, Shortcuts, Statistic
 from jaxdmon.graphs import Snapshot, block_modularity
-from jaxdmon.runtime.programs import FAST_TO_COMPILE, Stage, inline
+from jaxdmon.runtime.programs import BALANCED, FAST_TO_COMPILE, Stage, inline
 from jaxdmon.support.checks import flag, listed, number, one_of, require, snapshot_numbers, whole
 from jaxdmon.support.settings import setting
 
@@ -163,8 +168,8 @@ class Calibrated(Method, conf="method/calibrated"):
                 observe = Stage(Calibrated._observe_all, (self, width, roles))
                 partition, known, seen = run(observe, learnt, baseline)
             else:  # it runs once, where a study runs it for each replication
-                stage = stage._replace(cpu_options=FAST_TO_COMPILE)
                 partition, known, seen = self._observe_all(width, roles, learnt, baseline, run)
+                stage = stage._replace(cpu_options=chart_options(partition.inputs))
             limits, charts, scores = run(stage, seen.readings, seen.places)
             scores = scores._replace(modularity=seen.modularity, communities=seen.communities)
             return Fitted(State(Model(partition, limits), charts, *known), scores, roles.training)
@@ -197,6 +202,10 @@ class Calibrated(Method, conf="method/calibrated"):
         seen = Seen(each, block_modularity(summary.blocks), labels, self._places(snapshot), signs)
         return seen, Noted(own, cells)
 
+    @property
+    def observing(self) -> Stage:
+        return Stage(type(self).observe, (self,), BALANCED)
+
     def _observe_all(
         self, width: int, roles: Roles, learnt: Partition, baseline: Baseline, run: Any = inline
     ) -> tuple:
@@ -205,7 +214,7 @@ class Calibrated(Method, conf="method/calibrated"):
         partition, known = run(Stage(_before_any, settings, FAST_TO_COMPILE), learnt)
 
         def take(known: tuple[Memory, Habits], snapshot: Snapshot) -> tuple[tuple, Seen]:
-            seen, noted = run(Stage(type(self).observe, (self,)), partition, *known, snapshot)
+            seen, noted = run(self.observing, partition, *known, snapshot)
             verdict = seen.signs.has_edges, np.False_
             return run(Stage(_remember), *known, snapshot, noted, *verdict), seen
 
@@ -255,8 +264,8 @@ class Calibrated(Method, conf="method/calibrated"):
 
     def step(self, state: State, snapshot: Snapshot, run: Any = inline) -> tuple[State, Scores]:
         (partition, limits), charts, *known = state
-        seen, noted = run(Stage(type(self).observe, (self,)), partition, *known, snapshot)
-        stage = Stage(Calibrated._chart, (self,), FAST_TO_COMPILE)
+        seen, noted = run(self.observing, partition, *known, snapshot)
+        stage = Stage(Calibrated._chart, (self,), chart_options(partition.inputs))
         given = limits, snapshot.time, seen.places, charts, seen.readings, seen.signs
         charts, scores, is_ordinary = run(stage, *given)
         known = run(Stage(_remember), *known, snapshot, noted, is_ordinary, scores.settled)

@@ -72,6 +72,13 @@ class Partition(NamedTuple):
         return self.label_encoded(self.inputs.encode(snapshot), prior)
 
 
+def with_candidates(method: Any, is_large: bool) -> Any:
+    """A large graph's gradient has little noise, so the boldest candidate suits it."""
+    boldest = {"learning_rate": LEARNING_RATES[-1], "dropout": DROPOUTS[-1]}
+    unset = {name: value for name, value in boldest.items() if getattr(method, name) is None}
+    return method.with_numbers(unset) if is_large else method
+
+
 def learn(
     method: Any, ids: int, trained_on: int, key: Array, series: Snapshot, standing: Any = None
 ) -> Partition:
@@ -130,6 +137,7 @@ def _draw_and_learn(method: Any, roles: Roles, key: Array, baseline: Baseline) -
 def learn_baseline(method: Any, roles: Roles, key: Array, baseline: Baseline) -> Partition:
     """From given snapshots, by the program that trains again if they are as many."""
     used = baseline.only(roles.training + roles.choosing)
+    method = with_candidates(method, roles.is_large)
     if baseline.draw:
         return baseline.run(Stage(_draw_and_learn, (method, roles)), key, used)
     places = np.array(used.times) - baseline.span.start

@@ -12,7 +12,13 @@ from jax import Array
 from jaxdmon.charts import episodes
 from jaxdmon.charts.reference import FEWEST_ERRORS, Reference, start
 from jaxdmon.detection.calibrated import nodes
-from jaxdmon.detection.calibrated.partition import MOST_CHOSEN_COMMUNITIES, Partition, learn
+from jaxdmon.detection.calibrated.partition import (
+    MOST_CHOSEN_COMMUNITIES,
+    Partition,
+    learn,
+    with_candidates,
+)
+from jaxdmon.detection.calibrated.roles import is_large
 from jaxdmon.detection.calibrated.start import COST_OF_A_COMMUNITY
 from jaxdmon.detection.calibrated.statistics import events_of
 from jaxdmon.detection.method import Baseline
@@ -118,8 +124,7 @@ def _taking_over(method: Any, state: Any, new: Partition, last: Snapshot, run: R
 
     def panel(partition: Partition, memory: nodes.Memory) -> Any:
         """It takes only shapes, from a program that scoring needs anyway."""
-        stage = Stage(type(method).observe, (method,))
-        return method.panel(run(stage, partition, memory, habits, last)[0].readings)
+        return method.panel(run(method.observing, partition, memory, habits, last)[0].readings)
 
     before, after = panel(old, memory), panel(new, wider)
     # A new community's chart begins as that of the last one.
@@ -139,7 +144,8 @@ def renew(method: Any, key: Array, state: Any, recent: Baseline) -> Any:
         return None
     run, series, last = recent.run, recent.items, jax.tree.map(itemgetter(-1), recent.items)
     labels = run(Stage(_labels), old, state.memory, series)
-    stage = Stage(learn, (method, len(state.memory.degree), len(recent) - 1))
+    trainer = with_candidates(method, is_large(series.present))
+    stage = Stage(learn, (trainer, len(state.memory.degree), len(recent) - 1))
     new = run(stage, key, series, labels)
     compared = run(Stage(_compared), old, new, labels, last)
     new, (overlap, blocks, is_better) = jax.device_get(computed((new, compared)))

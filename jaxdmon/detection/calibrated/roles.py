@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jax import Array
@@ -20,6 +20,7 @@ LEAST_TRAINING_DEGREE, MOST_TRAINING, FEWEST_HELD_OUT = 6, 20, 4
 FEW_ATTRIBUTES = 100
 # With fewer of the later nodes known from an earlier snapshot, ids give nothing to go by.
 LEAST_KNOWN_SHARE = 0.2
+MANY_NODES = 16_000  # over fifteen for each of the model's weights
 
 
 class Roles(NamedTuple):
@@ -30,11 +31,17 @@ class Roles(NamedTuple):
     ids: int = 0  # rows of the model's table of nodes, if it has one
     thinning: int = 1  # it remembers one pair in so many
     directed: bool = False
+    is_large: bool = False
 
     @property
     def choosing(self) -> tuple[int, ...]:
         """Only a few choose the settings, so that the choice hardly flatters the limits."""
         return self.held_out[: max(1, min(3, len(self.held_out) // 4))]
+
+
+def is_large(present: Any) -> bool:
+    """From [snapshots, nodes]."""
+    return bool(present.sum(1).max() >= MANY_NODES)
 
 
 def _training_count(usable: int) -> int:
@@ -81,4 +88,4 @@ def suited_roles(baseline: Baseline, period: int, training: int | None, outlined
     known = lasting(count)
     rows = room_for(max(known[-1], LEAST_ROOM[0])) if len(known) else 0
     one_in = thinning(events.max(), present.sum(1).max())
-    return Roles(times[:count], times[count:], rows, one_in, baseline.directed)
+    return Roles(times[:count], times[count:], rows, one_in, baseline.directed, is_large(present))
