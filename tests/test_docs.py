@@ -59,6 +59,7 @@ def run_line(line, main, monkeypatch):
         case ["jaxdmon", "simulate", *arguments]:
             smaller = {"cluster=slurm": "cluster=local", "cluster.jobs=20": "cluster.jobs=1"}
             smaller["equal_false_alarm=0.1"] = "equal_false_alarm=0.5"
+            smaller["method=paper,calibrated,hubs"] = "method=paper,hubs"
             kept = [
                 smaller.get(one, one) for one in arguments if not one.startswith("replications=")
             ]

@@ -18,7 +18,7 @@ OWN = Path(own.__file__)
 SMALL = {"graph.nodes": 120, "graph.attributes": 12, "baseline": 16, "monitored": 12}
 SMALL |= {"scenario": "structural", "scenario.lambda_in": 15, "scenario.lambda_out": 4}
 BARE = {"graph.attributes": 0, "graph.presence": [0.6, 0.9]}
-EXTENDED = Calibrated(statistics=("mixing", own.busiest))
+EXTENDED = Calibrated(statistics=(*Calibrated().statistics, own.busiest))
 
 
 def run(settings, **options):
@@ -44,7 +44,6 @@ def assert_all_agree(settings, study, row=0, replication=1):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"method": "calibrated", "graph.presence": [0.6, 0.9]},  # its sparse test has no attributes
         *({"method": name} for name in ("paper", "lad", "blocks")),
         *({"method": name} | BARE for name in ("lad", "scpd", "blocks")),
         {"method": "scpd", "method.attributes": True},
@@ -61,8 +60,8 @@ def test_a_study_a_detector_and_a_monitor_agree(settings):
 
 
 def test_they_agree_with_a_statistic_of_ones_own_in_a_grid():
-    study = run({"method": EXTENDED}, sweep={"scenario.lambda_out": [4, 6]})
-    assert_all_agree({"method": EXTENDED}, study)
+    settings = {"method": EXTENDED, "graph.presence": [0.6, 0.9]}
+    assert_all_agree(settings, run(settings, sweep={"scenario.lambda_out": [4, 6]}))
 
 
 def test_a_method_without_lanes_sees_only_its_own_cells_edges():
