@@ -54,7 +54,7 @@ class _Recipe(pickle.Pickler):
         return NotImplemented
 
 
-def _file(parts: Iterable[bytes], options: dict[str, Any], devices: list) -> Path | None:
+def _file(parts: list[bytes], options: dict[str, Any], devices: list) -> Path | None:
     settings = jax.config.values
     is_ours = settings["jax_enable_compilation_cache"] and not settings["jax_compilation_cache_dir"]
     if not is_ours or (folder := cache_folder("compiled")) is None:

@@ -23,12 +23,7 @@ from jaxdmon.detection.calibrated.partition import (
     Partition,
     learn_baseline,
 )
-from jaxdmon.detection.calibrated.roles import (
-    Roles,
-    outline,
-    suited_roles,
-    usual_roles,
-)
+from jaxdmon.detection.calibrated.roles import Roles, outline, suited_roles, usual_roles
 from jaxdmon.detection.calibrated.statistics import STATISTICS, Summary, events_of, read, summarise
 from jaxdmon.detection.method import Baseline, Fitted, Method, Scores, Shortcuts, Statistic
 from jaxdmon.graphs import Snapshot, block_modularity
