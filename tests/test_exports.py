@@ -484,9 +484,14 @@ def test_a_list_of_nodes_holds_only_their_ids(file, content):
     assert read_nodes(file(content)).rows.node.tolist() == ["Ann Lee", "Bo"]
 
 
-def test_a_pasted_table_loses_its_fence_and_a_post_keeps_its_own(file):
+@pytest.mark.parametrize("title", ["", 'The "whole" export\n'])
+def test_a_pasted_table_loses_its_fence(file, title):
     rows = "".join(f"{at},a{at % 7},b{at % 5}\n" for at in range(9000))
-    pasted = file(f"```csv\ntime,source,target\n{rows}```\n")
+    pasted = file(f"{title}```csv\ntime,source,target\n{rows}```\n")
     assert len(read_events(pasted, {}, Clock()).rows) == 9000
-    posts = file('time,node,text\n1,a,"see\n```\ncode\n```"\n2,b,yes\n')
-    assert read_posts(posts, {}, Clock()).rows.text[0] == "see\n```\ncode\n```"
+
+
+@pytest.mark.parametrize("fence", ["", "```\n"])
+def test_a_post_keeps_its_own_fence(file, fence):
+    posts = file(f'{fence}time,node,text\n1,a,"see\n```\ncode\n```"\n2,b,yes\n{fence}')
+    assert read_posts(posts, {}, Clock()).rows.text.tolist() == ["see\n```\ncode\n```", "yes"]

@@ -5,8 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +29,6 @@ HEAD_CHARACTERS, LONGEST_LINE, LONGEST_OBJECT = 1 << 16, 2_000_000, 1 << 28
 _PLAIN = "auto_detect = false, header = false, new_line = '\\n', hive_partitioning = false"
 _PLAIN += ", compression = 'none'"
 _WITH_DATA = re.compile(r"[^{]*[^{]([ \t,;|])\{(['\"].*)?\}\s*")
-_FENCE = re.compile(r"^ *```.*", re.M)  # of Markdown, around a pasted table
 _TOO_LARGE = "it holds over 8 GB: use Parquet"
 
 
@@ -221,20 +219,28 @@ def _from_json(reading: Reading, lines: list[str], rest: Iterator[str]) -> Table
     return table
 
 
+def _unfenced(lines: Iterable[str]) -> Iterator[str]:
+    """Without Markdown's fence around a pasted table. One within quotes belongs to a post."""
+    quotes = 0
+    for line in lines:
+        yield "\n" if quotes % 2 == 0 and line.lstrip().startswith("```") else line
+        quotes += line.count('"')
+
+
 def from_text(reading: Reading, stream: Any, path: Path | None) -> Table:
     """`path` is where the stream's bytes lie, if anywhere."""
     text = io.TextIOWrapper(stream, reading.options.codec)
     lines: list[str] = []
-    size, rest = 0, iter(lambda: text.read(1 << 22), "")
+    size = 0
+    rest: Iterator[str] = iter(lambda: text.read(1 << 22), "")
     while size < (HEAD_CHARACTERS if len(lines) > 100 else LONGEST_LINE) and (
         line := text.readline(LONGEST_LINE)
     ):
         lines.append(line)
         size += len(line)
-    if _FENCE.search("".join(lines).partition('"')[0]):  # within quotes, it would be a post's
-        unfenced = partial(_FENCE.sub, "")
-        lines, path = [*map(unfenced, lines)], None
-        rest = (unfenced(part + text.readline(LONGEST_LINE)) for part in rest)
+    if [*_unfenced(lines)] != lines:
+        rest = _unfenced(chain(lines, iter(lambda: text.readline(LONGEST_LINE), "")))
+        lines, path = [*islice(rest, len(lines))], None
     require("".join(lines).strip(), "it is empty")
     if "\0" in "".join(lines):
         raise InputError("it holds NUL bytes: delete them, or give --encoding, such as utf-16")
