@@ -105,7 +105,7 @@ def _statistics(key: str, value: Any) -> tuple[str | Statistic, ...]:
 
 
 class Calibrated(Method, conf="method/calibrated"):
-    traced, staged, revision = True, True, 4
+    traced, staged, revision = True, True, 5
     false_alarm: float = setting(number, 1e-6, 0.5)
     horizon: int = setting(whole, 1, 100_000)
     statistics: tuple[str | Statistic, ...] = setting(_statistics)
