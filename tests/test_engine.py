@@ -52,6 +52,7 @@ def test_a_scenario_equals_the_dense_model_on_the_same_graphs(scenario):
     check_against_plain_model(run(scenario=scenario).traces(), {"scenario": scenario})
 
 
+@pytest.mark.slow
 def test_hidden_layers_in_a_grid():
     settings = structural(12, 6) | {"method.hidden": [5]}
     study = run(settings, sweep={"scenario.lambda_out": range(2, 11)})
@@ -108,6 +109,24 @@ def test_other_seeds_and_more_replications_compile_nothing():
     more = run(sweep={"seed": [0, 5]}, replications=7)
     assert _program.cache_info().misses == compiled
     np.testing.assert_array_equal(more.traces().monitored[:3], first.traces().monitored)
+
+
+@pytest.mark.parametrize(
+    ("method", "key"),
+    [("paper", "chart.alpha"), ("lad", "chart.alpha"), ("blocks", "method.alpha")],
+)
+def test_a_charts_values_share_a_run_and_compile_once(monkeypatch, method, key):
+    settings, values = structural(16, 3) | {"method": method, "replications": 1}, [0.2, 0.5, 1]
+    run(settings, sweep={key: values[:2] if key == "chart.alpha" else values[:1]})
+    compiled, scans, scan = _program.cache_info().misses, [], replications.scan_replication
+    alone = [run(settings | {key: value}).traces().scores for value in values]
+    assert _program.cache_info().misses == compiled
+    assert np.abs(alone[0] - alone[2]).max() > 0.05
+    monkeypatch.setattr(replications, "scan_replication", lambda *a: scans.append(a) or scan(*a))
+    together = run(settings, sweep={key: values})
+    assert len(scans) == 1
+    for cell, expected in enumerate(alone):
+        np.testing.assert_allclose(together.traces(cell).scores, expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.core

@@ -90,6 +90,12 @@ def test_one_snapshot_against_a_steady_past_is_near_a_t_test():
     assert np.median(chart(values)[0][:, 0] * limit - expected) == pytest.approx(0, abs=0.1)
 
 
+def test_a_longer_horizon_adds_the_same_chance_once_the_averages_have_settled():
+    hazards = np.array([calibration.hazards(horizon, 1) for horizon in (1, 199, 200, 1200)], float)
+    np.testing.assert_allclose(hazards[0], stats.norm.sf(calibration.LIMITS), rtol=1e-5)
+    np.testing.assert_allclose(hazards[3] - hazards[2], 1000 * (hazards[2] - hazards[1]), rtol=1e-3)
+
+
 def test_scores_ignore_sign_origin_and_scale():
     gaps = np.abs(chart(100 - 4 * noise(), 16.0)[0] - chart(noise())[0])
     assert np.quantile(gaps, 0.999) < 0.01

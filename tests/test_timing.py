@@ -50,6 +50,7 @@ def test_newcomers_and_drift_wait_for_the_start():
     np.testing.assert_allclose(means - means[0], (np.arange(40) - 9).clip(0) / 2, atol=0.8)
 
 
+@pytest.mark.slow
 def test_a_late_change_in_a_grid_is_found_and_dated_as_a_detector_does():
     settings = SMALL | STRUCTURAL | {"baseline": 20, "monitored": 50, "scenario.start": 46}
     settings |= {"replications": 6, "chart.width": 5}
@@ -152,3 +153,13 @@ def test_a_generator_of_ones_own():
         simulate(graph=Ring(is_seeded=False), **options)
     with pytest.raises(InputError, match="give scenario=change"):
         simulate(graph=Ring(), scenario="split")
+
+
+def test_each_cell_of_ones_own_generator_has_its_chart():
+    from jaxdmon.simulation import Compute
+
+    options = {"method": "lad", "graph": Ring(), "baseline": 6, "monitored": 4, "replications": 1}
+    options |= {"compute": Compute(batch_size=1), "progress": False}
+    study = simulate(sweep={"chart.width": [1, 4]}, **options)
+    assert study.traces(0).scores.max() > 0
+    np.testing.assert_allclose(study.traces(0).scores, 4 * study.traces(1).scores, rtol=1e-5)

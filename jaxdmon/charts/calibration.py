@@ -31,28 +31,34 @@ def _overshoot(step: np.ndarray) -> np.ndarray:
 
 
 @cache
-def hazards(horizon: int, dimensions: int) -> np.ndarray:
-    """How often each of the `LIMITS` is expected to be crossed within the horizon.
+def _crossings(dimensions: int) -> np.ndarray:
+    """[steps, limits]: the longer averages' crossings so far, over the limit's tail.
 
     Each average's squared length is a chi-square process. It crosses a high level u at the rate
     (u - d + 1) β ν times its tail there, where β is the decay of its correlation in one step
     (Siegmund and Yakir, The Statistics of Gene Mapping).
     """
-    tail, steps = ndtr(-LIMITS), np.arange(1, min(horizon, SETTLED) + 1)
-    level, kept = chdtri(dimensions, tail)[:, None, None], KEPT[1:, None].astype(float)
-    counts = 1 - kept ** (2 * steps)
+    level, kept = chdtri(dimensions, ndtr(-LIMITS))[:, None, None], KEPT[1:, None].astype(float)
+    counts = 1 - kept ** (2 * np.arange(1, SETTLED + 1))
     decay = -np.log(kept**2 * counts[:, :-1] / counts[:, 1:]) / 2
     above = np.maximum(level - dimensions + 1, 1)
     rates = np.minimum(above * decay * _overshoot(above * np.sqrt(2 * decay / level)), 1)
-    later = (horizon - len(steps)) * rates[..., -1:].sum((1, 2))
-    return tail * (horizon + rates.sum((1, 2)) + later)
+    return np.pad(rates.sum(1).T, ((1, 0), (0, 0))).cumsum(0)
 
 
-def limits(is_vector: np.ndarray, shares: Array, false_alarm: Any, horizon: int) -> Array:
+def hazards(horizon: Any, dimensions: int) -> Array:
+    """How often each of the `LIMITS` is expected to be crossed within the horizon."""
+    table, steps = _crossings(dimensions), jnp.minimum(horizon, SETTLED).astype(int)
+    later = (horizon - steps) * jnp.asarray(table[-1] - table[-2])
+    return ndtr(-LIMITS) * (horizon + jnp.asarray(table)[steps - 1] + later)
+
+
+def limits(is_vector: np.ndarray, shares: Array, false_alarm: Any, horizon: Any) -> Array:
     """A limit for each chart, which gets its one of the `shares` of the chance.
 
     Charts are taken as independent: those that move together alarm less often than that.
     """
-    curves = -np.log([hazards(horizon, DIMENSIONS if one else 1) for one in is_vector])
+    scalar, vector = (-jnp.log(hazards(horizon, dimensions)) for dimensions in (1, DIMENSIONS))
+    curves = jnp.where(is_vector[:, None], vector, scalar)
     allowed = -jnp.log(-jnp.log1p(-false_alarm) * shares)
     return jax.vmap(jnp.interp, (0, 0, None))(allowed, curves, LIMITS) / np.take(SPARE, is_vector)

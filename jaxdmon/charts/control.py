@@ -2,14 +2,15 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from functools import partial
-from typing import NamedTuple
+from dataclasses import fields
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxdmon.runtime.numbers import Tunable
 from jaxdmon.support.checks import flag, number, positive, require
 from jaxdmon.support.settings import Settings, setting
 
@@ -31,8 +32,23 @@ class Point(NamedTuple):
     alarm: Array
 
 
-class Chart(Settings, ABC):
+class Chart(Settings, Tunable, ABC):
     """A two-sided chart. Time is the first axis of a series, and other axes are parallel charts."""
+
+    def __init_subclass__(cls, conf: str = "") -> None:
+        """It is a pytree of its numbers, so other values compile nothing."""
+        super().__init_subclass__(conf)
+        jax.tree_util.register_pytree_node(
+            cls,
+            lambda chart: ([chart.traced_numbers], chart.without_numbers()),
+            lambda bare, numbers: bare.with_numbers(*numbers),
+        )
+
+    @property
+    def traced_numbers(self) -> dict[str, Any]:
+        """A user's own chart may need them as plain numbers."""
+        own = fields(self) if type(self) in (EWMA, Shewhart, CUSUM) else ()
+        return {item.name: getattr(self, item.name) for item in own if item.type is float}
 
     @abstractmethod
     def remember(self, memory: Array, score: Array) -> Array:
@@ -65,7 +81,7 @@ class Chart(Settings, ABC):
         offsets = values - anchor
         return self.init(anchor + offsets.mean(0, where=known), offsets.std(0, ddof=1, where=known))
 
-    @partial(jax.jit, static_argnums=0)
+    @jax.jit
     def step(self, state: ChartState, value: ArrayLike) -> tuple[ChartState, Point]:
         """Take one value. A missing one (NaN) leaves the chart where it was, and never alarms."""
         state = _widen(state, jnp.shape(value))
@@ -83,14 +99,14 @@ class Chart(Settings, ABC):
         series = jnp.asarray(values, float)
         return _scan(self, _widen(state, series.shape[1:]), series)
 
-    @partial(jax.jit, static_argnums=0)
+    @jax.jit
     def over_phases(self, baseline: ArrayLike, monitored: ArrayLike) -> tuple[Point, Point]:
         """The chart of each phase, both from the baseline's centre and with its limits."""
         state = self.fit(baseline)
         return self.run(state, baseline)[1], self.run(state, monitored)[1]
 
 
-_scan = jax.jit(lambda chart, *arrays: jax.lax.scan(chart.step, *arrays), static_argnums=0)
+_scan = jax.jit(lambda chart, *arrays: jax.lax.scan(chart.step, *arrays))
 
 
 def _widen(state: ChartState, shape: tuple[int, ...]) -> ChartState:

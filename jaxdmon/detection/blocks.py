@@ -12,7 +12,7 @@ from jaxdmon.charts import EWMA, ChartState
 from jaxdmon.charts.tails import normal_score
 from jaxdmon.detection import sentences
 from jaxdmon.detection.calibrated.partition import MOST_CHOSEN_COMMUNITIES, communities_of
-from jaxdmon.detection.method import Baseline, Method, Scores, Statistic
+from jaxdmon.detection.method import Baseline, Method, Scores, Shortcuts, Statistic
 from jaxdmon.detection.spectral import lanczos
 from jaxdmon.graphs import Snapshot, block_modularity, block_weights
 from jaxdmon.graphs.spectral import regularised, summed, unit_rows
@@ -62,7 +62,8 @@ class Blocks(Method, conf="method/blocks"):
 
     def step(self, state: State, snapshot: Snapshot) -> tuple[State, Scores]:
         weights, modularity, communities = self.count(state.labels, snapshot)
-        chart, points = EWMA(self.alpha, 1).step(state.chart, weights)
+        average = EWMA(width=1).with_numbers({"alpha": self.alpha})
+        chart, points = average.step(state.chart, weights)
         # Each squared score is an F(1, n - 1) with this mean, once the error of the centre counts.
         n, blocks = state.length, jnp.maximum(state.blocks, 1)
         usual = (1 + (2 - self.alpha) / self.alpha / n) * (n - 1) / (n - 3)
@@ -70,6 +71,11 @@ class Blocks(Method, conf="method/blocks"):
         residuals = {"blocks": ((weights - chart.centre) / chart.spread)[None]}
         scores = Scores({"blocks": score / self.width}, modularity, communities, None, residuals)
         return state._replace(chart=chart), scores
+
+    @property
+    def shortcuts(self) -> Shortcuts:
+        """A subclass may need them as plain numbers."""
+        return Shortcuts(numbers=("alpha", "width") * (type(self) is Blocks))
 
     def statistic(self, name: str) -> Statistic:
         told = sentences.structure, sentences.activity

@@ -20,7 +20,7 @@ class State(NamedTuple):
     chart: ChartState
 
 
-@jax.jit(static_argnums=(0, 1))
+@jax.jit(static_argnums=1)
 def chart_step(chart: Chart, name: str, state: ChartState, value: Array) -> tuple[Any, Scores]:
     following, point = chart.step(state, value)
     # A chart's own rule for alarms has the last word.
@@ -34,7 +34,7 @@ def chart_step(chart: Chart, name: str, state: ChartState, value: Array) -> tupl
     return following, Scores({name: ratio}, columns=OrderedDict(columns), residuals=residuals)
 
 
-@jax.jit(static_argnums=(0, 1))
+@jax.jit(static_argnums=1)
 def _chart_baseline(chart: Chart, name: str, values: Array) -> tuple[ChartState, Scores]:
     state = chart.fit(values)
     return state, jax.lax.scan(partial(chart_step, chart, name), state, values)[1]
@@ -61,6 +61,11 @@ class Charted(Method):
     @property
     def promise(self) -> str:
         return f"The limits are those of the {self.chart.name.upper()} chart, set on the baseline."
+
+    @property
+    def traced_numbers(self) -> dict[str, Any]:
+        own = self.chart.traced_numbers if self.traced and self.shortcuts.rechart else {}
+        return super().traced_numbers | {f"chart.{name}": value for name, value in own.items()}
 
     def init(self, key: Any, baseline: Any) -> State | Fitted:
         if not self.traced:

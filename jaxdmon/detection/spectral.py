@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxdmon.detection.charted import Charted, State
-from jaxdmon.detection.method import Baseline, Fitted, Part, Statistic
+from jaxdmon.detection.method import Baseline, Fitted, Part, Shortcuts, Statistic
 from jaxdmon.graphs import Snapshot, sparse
 from jaxdmon.graphs.host import padded, room_of
 from jaxdmon.graphs.tuples import room_for
@@ -109,6 +109,11 @@ class Spectral(Charted):
             rises = np.pad(np.diff(distances).max(0), (2 * window + 1, 0))
             scores[name] = rises / max(rises.max(), 1e-30)
         return scores
+
+    @property
+    def shortcuts(self) -> Shortcuts:
+        """A subclass may take its steps otherwise."""
+        return Shortcuts(rechart=type(self) in (LAD, SCPD))
 
     @property
     def watched(self) -> str:

@@ -35,9 +35,11 @@ class Tunable:
         return {}
 
     def with_numbers(self, numbers: Mapping[str, Any]) -> Self:
-        """A copy with these values, which are not checked."""
+        """A copy with these values, which are not checked. A dot leads to those of a part."""
         changed = copy.copy(self) if numbers else self
         for name, value in numbers.items():
+            name, _, inner = name.partition(".")
+            value = getattr(changed, name).with_numbers({inner: value}) if inner else value
             object.__setattr__(changed, name, value)
         return changed
 

@@ -295,10 +295,8 @@ class Calibrated(Method, conf="method/calibrated"):
         """A subclass, or a user's statistic, may read the snapshot itself."""
         if type(self) is not Calibrated:
             return Shortcuts()
-        numbers, lanes = (
-            ("false_alarm", "learning_rate", "dropout"),
-            {*self._watched} <= {*STATISTICS},
-        )
+        numbers = "false_alarm", "horizon", "learning_rate", "dropout"
+        lanes = {*self._watched} <= {*STATISTICS}
         return Shortcuts(lanes=lanes, numbers=numbers, staged_step=self.step)
 
     def footprint(self, baseline: int) -> tuple[int, int, int]:

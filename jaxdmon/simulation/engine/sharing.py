@@ -44,6 +44,11 @@ class Row(NamedTuple):
     chart: Chart | None  # where it is not that of the group's method
 
 
+def _is_compiled(method: Method, graph: Any) -> bool:
+    """Otherwise a loop in Python runs it."""
+    return method.traced and isinstance(graph, Network)
+
+
 class Group(NamedTuple):
     """Cells that share Phase I."""
 
@@ -55,8 +60,7 @@ class Group(NamedTuple):
 
     @property
     def is_compiled(self) -> bool:
-        """Otherwise a loop in Python runs it."""
-        return self.method.traced and isinstance(self.design.graph, Network)
+        return _is_compiled(self.method, self.design.graph)
 
     @property
     def charts(self) -> list[tuple[int, Chart | None]]:
@@ -99,7 +103,8 @@ def group_cells(cells: Sequence[Cell]) -> list[Group]:
     groups: dict[tuple, dict[int, Cell]] = defaultdict(dict)
     for number, cell in enumerate(cells):
         method: Any = cell.method
-        method = replace(method, chart=None) if method.shortcuts.rechart else method
+        if method.shortcuts.rechart and _is_compiled(method, cell.graph):
+            method = replace(method, chart=None)
         shared = cell.graph, cell.baseline, method, cell.seed, cell.replications, cell.monitored
         groups[shared][number] = cell
     return [group_of(members) for members in groups.values()]

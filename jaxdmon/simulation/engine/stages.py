@@ -48,6 +48,7 @@ class Trace(NamedTuple):
     ratios: Mapping[str, Any]  # of each statistic's highest chart
     highest: Any = None  # which that is, for the statistics with `residuals`
     residuals: Any = None  # as in `Scores`
+    charted: Any = None  # the number under the chart, for a method that may `rechart`
 
 
 class Scanned(NamedTuple):
@@ -128,7 +129,10 @@ def as_trace(scores: Scores, lanes: int = 0, numbers: Any = jnp) -> Trace:
         known = numbers.where(numbers.isnan(charts), -np.inf, charts)
         ratios[name] = numbers.where(numbers.isnan(charts).all(-1), np.nan, known.max(-1))
         highest |= {name: known.argmax(-1)} if name in residuals else {}
-    return Trace(scores.modularity, ratios, highest, {name: residuals[name] for name in highest})
+    kept, charted = {name: residuals[name] for name in highest}, None
+    if len(ratios) == 1 and scores.columns:
+        charted = scores.columns.get(*ratios)
+    return Trace(scores.modularity, ratios, highest, kept, charted)
 
 
 def replay_baseline(method: Method, state: Any, baseline: Baseline) -> Scores:
@@ -203,9 +207,9 @@ def monitor(
 def rechart(chart: Chart, baseline: Trace, monitored: Trace) -> Trace:
     def run(values: Array) -> Scores:
         step = partial(chart_step, chart, *baseline.ratios)
-        return lax.scan(step, chart.fit(baseline.modularity), values)[1]
+        return lax.scan(step, chart.fit(baseline.charted), values)[1]
 
-    return monitored._replace(ratios=jax.vmap(run, 1, 1)(monitored.modularity).ratios)
+    return monitored._replace(ratios=jax.vmap(run, 1, 1)(monitored.charted).ratios)
 
 
 def scan_replication(group: Group, numbers: np.ndarray, run: Runner) -> Scanned:
@@ -220,7 +224,7 @@ def scan_replication(group: Group, numbers: np.ndarray, run: Runner) -> Scanned:
         for family, (capacity, phase, draws) in zip(design.families, changed, strict=True)
     ]
     scores = scores or run(Stage(replay_baseline, (method,)), state, baseline)
-    scores = Scores(*scores[:3])
+    scores = Scores(*scores[:4])
     before, planted, found = run(Stage(review_baseline, (), FAST_TO_COMPILE), scores, *first[1:])
     monitored = [
         traces[family]
