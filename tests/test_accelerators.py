@@ -31,6 +31,7 @@ def group(settings):
     return group_cells([make_cell(settings | {"scenario.lambda_out": x}) for x in LEVELS])[0]
 
 
+@pytest.mark.slow
 def test_three_devices_give_the_numbers_of_one(command, tmp_path):
     sweep = ["-m", "scenario=structural", "scenario.lambda_out=range(2,11)", "replications=5"]
     command(
@@ -83,6 +84,7 @@ def test_a_replication_that_cannot_fit_is_refused(monkeypatch):
         )
 
 
+@pytest.mark.slow
 def test_a_batch_is_sized_by_its_compiled_program_and_halves_when_memory_runs_out(monkeypatch):
     sizes, scan = [], replications.scan_replication
 
@@ -112,6 +114,7 @@ def test_no_loop_grows_with_the_graph():
         assert "while" not in traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["paper", "calibrated"])
 def test_the_memory_estimate_covers_what_xla_allocates(monkeypatch, method):
     chosen, needs, compile_stage = group({"method": method}), [], programs._program

@@ -41,6 +41,7 @@ def test_a_cell_is_the_same_in_a_grid_and_alone(grid):
     np.testing.assert_allclose(alone.scores, grid.traces(2).scores, atol=5e-3)
 
 
+@pytest.mark.slow
 def test_a_grid_runs_where_nearly_all_nodes_are_new_each_time():
     """Ids then give nothing to go by, so the cells remember no nodes and no pairs."""
     settings = SMALL | CELL | {"graph.turnover": 0.9, "method.k": 4, "replications": 1}
@@ -48,6 +49,7 @@ def test_a_grid_runs_where_nearly_all_nodes_are_new_each_time():
     assert [row["mean_delay"] for row in study.summary] == [1, 1]
 
 
+@pytest.mark.slow
 def test_false_alarms_and_recovery():
     """The study `false_alarms` measures this closely."""
     settings = {"monitored": 25, "method.horizon": 25, "method.k": 4, "replications": 60}
@@ -56,6 +58,7 @@ def test_false_alarms_and_recovery():
     assert row["recovery_rate"] >= 0.97
 
 
+@pytest.mark.slow
 def test_a_split_is_seen_at_once_in_the_papers_setting():
     """The benchmark `large_changes` has all of them."""
     (row,) = run({"replications": 2, "monitored": 2}, scenario=Split(edges_only=True)).summary
@@ -63,6 +66,7 @@ def test_a_split_is_seen_at_once_in_the_papers_setting():
     assert row["communities_used"] == 4
 
 
+@pytest.mark.slow
 def test_the_number_of_unequal_communities_is_found():
     graph = {
         "graph.nodes": 600,
@@ -74,6 +78,7 @@ def test_the_number_of_unequal_communities_is_found():
     assert (row["communities_used"], row["recovery_rate"]) == (7, 1)
 
 
+@pytest.mark.slow
 def test_variation_has_the_stated_size():
     def edges(settings):
         graphs = replay(

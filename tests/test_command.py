@@ -29,6 +29,7 @@ def summary(folder):
     return list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_figure1_and_its_multirun_form_agree(command, call, tmp_path, optimised):
     finished = command("simulate", "-cn", "figure1", *QUICK, "out=named")
     assert "3/3" in finished.stderr
@@ -43,7 +44,6 @@ def test_figure1_and_its_multirun_form_agree(command, call, tmp_path, optimised)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["named", "spelt"]
 
 
-@pytest.mark.core
 @pytest.mark.drawn
 def test_tables(call, tmp_path):
     assert call("-cn", "tables", *QUICK, "out=o") == 0
@@ -96,6 +96,7 @@ def test_a_key_applies_to_the_cells_that_have_it(cells_of):
     assert len(cells) == 9
 
 
+@pytest.mark.slow
 def test_the_named_studies_have_their_cells(cells_of):
     counts = {name: len(cells_of("-cn", name)) for name in ("corner", "subtle", "false_alarms")}
     assert counts == {"corner": 75, "subtle": 42, "false_alarms": 10}
@@ -226,6 +227,7 @@ def test_a_killed_sweep_resumes_with_the_same_numbers(command, call, tmp_path, o
     assert summary(tmp_path / "killed") == summary(tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_a_lost_part_of_a_cluster_is_named_and_alone_run_again(command, call, tmp_path, optimised):
     arguments = [*SMALL_ARGUMENTS, "replications=4"]
     cluster = ["cluster=local", "cluster.jobs=2", "out=parts"]

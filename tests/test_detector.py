@@ -105,6 +105,7 @@ def test_changes_end_and_the_chart_goes_on():
     )
 
 
+@pytest.mark.slow
 def test_a_lasting_change_becomes_the_new_baseline():
     parts = snapshots(1, 40, volume=0.7), snapshots(2, 3, volume=0.7, pair=6)
     detector, seen = watch(*parts, method=FROZEN, relearn=True)
@@ -209,6 +210,7 @@ def test_a_bad_baseline_is_refused(baseline, message):
         Detector(baseline)
 
 
+@pytest.mark.slow
 def test_one_lasting_step_is_nearly_always_one_change():
     """Activity rises by 2.5 deviations, so single snapshots often look ordinary."""
     fitted, rng = Detector(BASELINE, Calibrated(statistics="activity")), np.random.default_rng(0)

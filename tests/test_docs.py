@@ -76,7 +76,15 @@ def run_line(line, main, monkeypatch):
             assert other in (["python3", "-m", "venv", ".venv"], ["pytest", "-n", "2"])  # `.ci/run`
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(
+            page, id=page.name, marks=[pytest.mark.slow] * (page.stem in ("own", "studies"))
+        )
+        for page in PAGES
+    ],
+)
 def test_examples_run(page, tmp_path, monkeypatch, main):
     """All Python and every command. Studies are made small, and Slurm's runs as local jobs."""
     names, text = {"__name__": __name__}, page.read_text("utf-8")

@@ -127,6 +127,7 @@ def test_a_slow_change_is_told_as_it_is_at_the_alarm():
     assert change["described_from"] == change["snapshot"] - 1
 
 
+@pytest.mark.slow
 def test_a_node_that_left_long_before_is_not_named():
     def week(rng, time):
         ends = contacts(rng, 1500 * (1 + 0.5 * (time >= 34)))
@@ -144,6 +145,7 @@ def test_a_change_on_top_of_another_is_compared_with_that():
     assert "Activity" not in " ".join(second["summary"])
 
 
+@pytest.mark.slow
 def test_a_silent_weekend_is_one_change_and_the_nights_are_none():
     hours = pd.date_range("2024-03-05", "2024-03-13", freq="2h")
     busy = hours[(hours.hour >= 8) & (hours.hour < 18) & (hours.day_of_week < 5)]

@@ -169,6 +169,7 @@ def test_until_shows_that_a_network_fell_silent():
     assert "fell silent" in outcome.facts[0]["summary"][0]
 
 
+@pytest.mark.slow
 def test_a_weekly_cycle_is_no_change_and_a_missing_day_is_one():
     events = weeks(EVENTS, 0, 12)
     outcome = monitor(events[events.time.dt.day_of_year != 80], every="1d", baseline=42)
@@ -184,6 +185,7 @@ def test_the_unit_of_weights_does_not_matter(whole):
         assert scaled.chart.mixing_score.tolist() == whole.chart.mixing_score.tolist()
 
 
+@pytest.mark.slow
 def test_attributes_of_no_use_do_not_hide_the_communities(whole):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), columns=list("xyz"))
     outcome = monitor(EVENTS, attributes=noise.assign(node=ATTRIBUTES.node), **WEEKLY)
@@ -353,6 +355,7 @@ def test_words_of_any_script():
     assert words_in("कोरोना 新冠病毒") == {"कोरोना", "新冠", "冠病", "病毒"}
 
 
+@pytest.mark.slow
 def test_a_sentence_model_loads_from_a_folder(tmp_path):
     transformers = pytest.importorskip("transformers")
     library = pytest.importorskip("sentence_transformers")

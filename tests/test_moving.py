@@ -108,6 +108,7 @@ def test_no_change_says_what_it_is_worth():
         assert (watcher.update(ends).scores["activity"] > 1) == alarm
 
 
+@pytest.mark.slow
 def test_a_cycle_follows_the_local_clock_and_a_longer_one_is_learnt_later():
     """Office hours on weekdays, across the start of summer time."""
     rng, hours = np.random.default_rng(0), pd.date_range("2024-03-11", "2024-04-03", freq="2h")
@@ -121,6 +122,7 @@ def test_a_cycle_follows_the_local_clock_and_a_longer_one_is_learnt_later():
     assert "A cycle of 4,380 snapshots could not yet be learnt" in str(outcome)
 
 
+@pytest.mark.slow
 def test_a_model_that_the_network_has_outgrown_is_trained_again():
     def launch(rng, week):
         nodes = min(round(8 * 1.15**week), 200)

@@ -39,6 +39,7 @@ def test_scpd_has_the_density_of_the_eigenvalues():
     assert mean == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [None, LAD(499), SCPD()], ids=["ours", "lad", "scpd"])
 def test_the_true_steps_of_a_published_benchmark_rank_on_top(method):
     graphs = ranking.generate(ranking.BENCHMARKS["LAD resampled"], 0)[:70]

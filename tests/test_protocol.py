@@ -59,6 +59,7 @@ def test_a_study_a_detector_and_a_monitor_agree(settings):
     assert_all_agree(settings, run(settings))
 
 
+@pytest.mark.slow
 def test_they_agree_with_a_statistic_of_ones_own_in_a_grid():
     settings = {"method": EXTENDED, "graph.presence": [0.6, 0.9]}
     assert_all_agree(settings, run(settings, sweep={"scenario.lambda_out": [4, 6]}))
@@ -79,6 +80,7 @@ def test_they_agree_where_changes_end():
     assert (changes.began[0], changes.ended[0]) == (18, 20)
 
 
+@pytest.mark.slow
 def test_they_agree_on_how_much_of_a_sparse_baseline_trains():
     settings = {"graph.mean_degree": 1.2, "graph.attributes": 0}
     study = run(settings | {"replications": 1}, compute=Compute("batches"))

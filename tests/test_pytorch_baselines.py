@@ -114,6 +114,7 @@ def ours(scenario):
     ).traces()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["split", "attribute_drift"])
 def test_batched_studies_agree_in_distribution(scenario, optimised):
     """A batch takes the code that a GPU does."""
@@ -122,6 +123,7 @@ def test_batched_studies_agree_in_distribution(scenario, optimised):
     assert_same_distribution(ours(scenario), fitted[1].T, monitored[:, 0].T, alarms[:, 0].T)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("monitor", [tuned.monitor_each, shared.monitor_shared])
 def test_grids_agree_in_distribution(monitor, optimised):
     runs, cells = [], [(12, 2), (12, 3), (17, 2), (17, 3)]
@@ -132,6 +134,7 @@ def test_grids_agree_in_distribution(monitor, optimised):
     assert_same_distribution(ours(Structural(12, 3)), *map(np.array, zip(*runs, strict=True)))
 
 
+@pytest.mark.slow
 def test_the_plain_study_agrees_in_distribution():
     runs = [plain.replicate(seed, NODES, "structural", (12, 3), "cpu") for seed in range(12)]
     assert_same_distribution(ours(Structural(12, 3)), *map(np.array, zip(*runs, strict=True)))

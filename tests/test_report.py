@@ -104,6 +104,7 @@ def test_outcomes_and_monitors_show_themselves(outcome):
     assert "The baseline is learnt" in watcher._repr_html_()
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.sampled_from([0, 1, 3, 40, 400]), min_size=8, max_size=8),
     st.sampled_from([3, 12, 80]),

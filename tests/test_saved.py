@@ -119,7 +119,7 @@ def test_the_file_has_the_documented_keys_and_no_class_name(tmp_path, text_model
         ({"method": "linked", "set": {"chart": "rises"}}, "Linked went up by"),
         ({"method": "lad", "set": {"chart.alpha": 0.5}}, "from the baseline went up by"),
         ({"method": "blocks"}, "Activity rose"),
-        ({"statistics": "busiest"}, "Busiest went up by"),
+        pytest.param({"statistics": "busiest"}, "Busiest went up by", marks=pytest.mark.slow),
         ({"method": "paper", "set": {"encoder": "Sage", "method.learning_rate": 0.05}}, "mix"),
     ],
     ids=lambda value: str(value)[:30],
