@@ -53,7 +53,7 @@ def _of_study(method: str, levels: list[tuple[int, int]]) -> Counter[str]:
         make_cell(fixed | {"scenario.lambda_in": inside, "scenario.lambda_out": outside})
         for inside, outside in levels
     ]
-    scan_replication(group_cells(cells)[0], np.arange(BATCH, dtype=np.uint32), Counting(mesh))
+    scan_replication(group_cells(cells), np.arange(BATCH, dtype=np.uint32), Counting(mesh))
     return totals
 
 

@@ -60,7 +60,7 @@ def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(method):
                 return Runner(self.mesh)(stage, *arrays)
             return jax.tree.map(lambda one: jnp.zeros(one.shape, one.dtype), lowered.out_info)
 
-    scan_replication(group(SMALL | {"method": method}), np.arange(2, dtype="u4"), Exporting(mesh))
+    scan_replication([group(SMALL | {"method": method})], np.arange(2, dtype="u4"), Exporting(mesh))
     assert set(modules) >= {"populate", "plan_baseline", "plan_streams", "monitor"}
     assert modules.keys() & {"_init", "_calibrate"}
     text = "".join(modules.values())
@@ -73,14 +73,16 @@ def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(method):
 @pytest.mark.parametrize(("gigabytes", "batch"), [(80, 100), (2, 13), (0.15, 1)])
 def test_batches_fit_the_devices_memory(monkeypatch, gigabytes, batch):
     monkeypatch.setattr(placement, "_device_bytes", lambda: gigabytes * 1e9)
-    assert placement.place_work(group({"method": "paper"}), Compute("batches"), 100).batch == batch
+    assert (
+        placement.place_work([group({"method": "paper"})], Compute("batches"), 100).batch == batch
+    )
 
 
 def test_a_replication_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(placement, "_device_bytes", lambda: 1e9)
     with pytest.raises(InputError, match="one replication needs about"):
         placement.place_work(
-            group({"method": "paper", "graph.nodes": 100_000}), Compute("batches"), 2
+            [group({"method": "paper", "graph.nodes": 100_000})], Compute("batches"), 2
         )
 
 
@@ -125,5 +127,5 @@ def test_the_memory_estimate_covers_what_xla_allocates(monkeypatch, method):
         return program, outputs
 
     monkeypatch.setattr(programs, "_program", measure)
-    scan_replication(chosen, np.zeros((), np.uint32), Runner(None, ONE_CORE))
+    scan_replication([chosen], np.zeros((), np.uint32), Runner(None, ONE_CORE))
     assert max(needs) < placement.replication_bytes(chosen, False) < 4 * max(needs)

@@ -9,7 +9,9 @@ from jaxdmon.graphs import pad
 from jaxdmon.runtime.programs import Runner, Stage, _program
 from jaxdmon.simulation import Compute, Scenario, replay
 from jaxdmon.simulation.cells import make_cell
-from jaxdmon.simulation.engine import replications, stages
+from jaxdmon.simulation.engine import drawing, replications, stages
+from jaxdmon.simulation.engine.sharing import group_cells
+from jaxdmon.simulation.engine.work import share_work
 from jaxdmon.simulation.generator import streams
 from tests.support import SMALL, assert_same_traces, dense_logits, dense_modularity
 
@@ -144,7 +146,48 @@ def test_a_methods_numbers_run_side_by_side_as_they_do_alone(monkeypatch):
         assert_same_traces(together.traces(cell), expected, atol=2e-5)
 
 
-@pytest.mark.parametrize("module", [stages, streams])
+@pytest.mark.parametrize(
+    ("settings", "sweep", "attributes"),
+    [
+        (structural(16, 3), {"method": ["paper", "blocks"]}, [False, False]),
+        ({"scenario": "split", "scenario.ramp": 3}, {"method.k": [3, 4]}, [True, False]),
+    ],
+)
+def test_methods_share_one_draw_and_score_as_they_do_alone(
+    monkeypatch, settings, sweep, attributes
+):
+    """The paper's model draws its own Phase II attributes, in the directions that it sees."""
+    drawn, draw = [], stages.drawn_for
+
+    def recorded(*arguments):
+        drawn.append(planned := draw(*arguments))
+        return planned
+
+    ((key, values),) = sweep.items()
+    alone = [run(settings | {key: value}).traces() for value in values]
+    monkeypatch.setattr(stages, "drawn_for", recorded)
+    together = run(settings, sweep=sweep)
+    assert len(drawn) == 3  # once for each replication
+    assert all(one.draws.edges for one in drawn[0])
+    assert [one.draws.attributes is not None for one in drawn[0]] == attributes
+    for cell, expected in enumerate(alone):
+        assert_same_traces(together.traces(cell), expected)
+        np.testing.assert_allclose(together.traces(cell).scores, expected.scores, atol=1e-3)
+
+
+def test_graphs_that_are_too_large_to_keep_are_drawn_for_each_method():
+    def parts(nodes, widths):
+        cells = [
+            make_cell({"method": "paper", "graph.nodes": nodes, "method.k": k}) for k in widths
+        ]
+        wanted = [(at, group, [0]) for at, group in enumerate(group_cells(cells))]
+        return [len(work.parts) for work in share_work(wanted, Compute())]
+
+    assert parts(100, range(2, 12)) == [5, 5]
+    assert parts(30_000, [2, 3]) == [1, 1]
+
+
+@pytest.mark.parametrize("module", [drawing, streams])
 def test_an_overrun_capacity_stops_the_study(monkeypatch, module):
     monkeypatch.setattr(module, "capacity_for", lambda _: 64)
     with pytest.raises(InputError, match="edge capacity"):

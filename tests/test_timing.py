@@ -163,3 +163,33 @@ def test_each_cell_of_ones_own_generator_has_its_chart():
     study = simulate(sweep={"chart.width": [1, 4]}, **options)
     assert study.traces(0).scores.max() > 0
     np.testing.assert_allclose(study.traces(0).scores, 4 * study.traces(1).scores, rtol=1e-5)
+
+
+DRAWN = []
+
+
+class Counted(Ring):
+    def sample(self, key, strengths):
+        DRAWN.append(strengths.any())
+        return super().sample(key, strengths)
+
+
+class Careless(Surplus):
+    def step(self, state, snapshot):
+        result = super().step(state, snapshot)
+        snapshot.degree[:] = 0
+        return result
+
+
+def test_methods_in_python_get_their_own_copies_of_graphs_that_are_drawn_once():
+    from jaxdmon.simulation import Compute
+
+    options = {"graph": Counted(), "scenario": "change", "baseline": 3, "monitored": 4}
+    options |= {"replications": 1, "compute": Compute(batch_size=1), "progress": False}
+    alone = simulate(method=Surplus(), **options).traces().scores
+    once = len(DRAWN)
+    study = simulate(sweep={"method": [Careless(), Surplus()]}, **options)
+    assert len(DRAWN) == 2 * once
+    np.testing.assert_allclose(alone, 20 / 9)
+    for cell in (0, 1):
+        np.testing.assert_array_equal(study.traces(cell).scores, alone)

@@ -74,8 +74,9 @@ class Blocks(Method, conf="method/blocks"):
 
     @property
     def shortcuts(self) -> Shortcuts:
-        """A subclass may need them as plain numbers."""
-        return Shortcuts(numbers=("alpha", "width") * (type(self) is Blocks))
+        """A subclass may need them as plain numbers, and may read attributes."""
+        is_plain = type(self) is Blocks
+        return Shortcuts(edges_only=is_plain, numbers=("alpha", "width") * is_plain)
 
     def statistic(self, name: str) -> Statistic:
         told = sentences.structure, sentences.activity

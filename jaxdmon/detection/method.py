@@ -132,6 +132,7 @@ class Shortcuts(NamedTuple):
     lanes: bool = False
     # From `state.model` to an orthonormal basis of the attributes it sees, and a model for those.
     project: Callable[[Any], tuple[Any, Any]] | None = None
+    edges_only: bool = False  # it reads no attributes, so none are drawn beforehand for it
     # The one score is the `chart` of its column, so cells that differ in the chart share a run.
     rechart: bool = False
     # Its fields that may be arrays. Their values share a program, and run side by side in a sweep.

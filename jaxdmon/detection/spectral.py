@@ -113,7 +113,8 @@ class Spectral(Charted):
     @property
     def shortcuts(self) -> Shortcuts:
         """A subclass may take its steps otherwise."""
-        return Shortcuts(rechart=type(self) in (LAD, SCPD))
+        is_plain = type(self) in (LAD, SCPD)
+        return Shortcuts(edges_only=is_plain and not vars(self).get("attributes"), rechart=is_plain)
 
     @property
     def watched(self) -> str:

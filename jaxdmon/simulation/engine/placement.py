@@ -1,6 +1,7 @@
 """How replications are spread over cores or accelerators, within their memory."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jax
@@ -20,6 +21,7 @@ USABLE_MEMORY = 0.7
 LARGEST_BATCH = 256
 MOST_SIDE_BY_SIDE = 8
 MOST_EDGES = 500_000_000
+MOST_DRAWN_BYTES = 1e9  # of one replication
 
 
 class Compute(Settings, conf="compute/default"):
@@ -69,7 +71,7 @@ def replication_bytes(group: Group, batched: bool) -> float:
     """An estimate of one replication's peak memory. For a batch, the compiled programs decide."""
     graph, method, edges = group.design.graph, group.method, 1.5 * most_edges(group)
     cells = max(len(family.cells) for family in group.design.families)
-    steps = group.design.baseline + group.design.monitored * len(group.design.families)
+    steps = group.design.steps
     snapshots, derived, width = method.footprint(group.design.baseline)
     lanes = min(cells, CELLS_PER_PASS) if method.shortcuts.lanes else 1
     row, columns = max(graph.attributes, width * lanes), 2 * graph.attributes + derived
@@ -82,6 +84,14 @@ def replication_bytes(group: Group, batched: bool) -> float:
     return 4 * ((2 if batched else 1.1) * kept + tables + working)
 
 
+def _drawn_bytes(group: Group) -> float:
+    """Of a replication's graphs, if all are kept. A loop in Python has each cell's, and a copy."""
+    design, graph = group.design, group.design.graph
+    cells = sum(len(family.cells) for family in design.families)
+    steps = design.steps if group.is_compiled else 2 * (design.baseline + design.monitored * cells)
+    return 4 * steps * (4 * most_edges(group) + graph.nodes * graph.attributes)
+
+
 def _device_bytes() -> float:
     statistics = jax.local_devices()[0].memory_stats()
     if statistics and "bytes_limit" in statistics:
@@ -89,7 +99,7 @@ def _device_bytes() -> float:
     return usable_bytes() / jax.local_device_count()
 
 
-def _room(group: Group, compute: Compute) -> tuple[bool, float, int]:
+def _room(group: Group, compute: Compute, is_drawn: bool = False) -> tuple[bool, float, int]:
     """Whether it runs in batches, the memory for that, and how many replications fit in it."""
     edges = most_edges(group)
     require(edges <= MOST_EDGES, f"a snapshot has {edges:.2g} edges: the limit is 500 million")
@@ -101,6 +111,7 @@ def _room(group: Group, compute: Compute) -> tuple[bool, float, int]:
     sizes = f"about {needed / 1e9:,.0f} GB and there are {memory / 1e9:,.0f} GB"
     cure = "lower graph.nodes, graph.mean_degree, graph.attributes or baseline"
     require(needed <= memory, f"one replication needs {sizes}: {cure}")
+    needed += is_drawn * _drawn_bytes(group)
     return batched, USABLE_MEMORY * memory, max(1, int(USABLE_MEMORY * memory / needed))
 
 
@@ -111,10 +122,19 @@ def most_side_by_side(group: Group, compute: Compute) -> int:
     return int(np.clip(_room(group, compute)[2] // cores(), 1, MOST_SIDE_BY_SIDE))
 
 
-def place_work(group: Group, compute: Compute, replications: int) -> Placement:
+def can_share_graphs(group: Group, compute: Compute) -> bool:
+    """With other methods, for which they stay in memory."""
     if not isinstance(group.design.graph, Network):
+        return True
+    is_small = _drawn_bytes(group) <= MOST_DRAWN_BYTES
+    return is_small and _room(group, compute, True)[2] >= 2 * cores()
+
+
+def place_work(groups: Sequence[Group], compute: Compute, replications: int) -> Placement:
+    """For groups that share their graphs."""
+    if not isinstance(groups[0].design.graph, Network):
         return Placement(None, min(compute.batch_size or cores(), cores()), 1)
-    batched, memory, fitting = _room(group, compute)
+    batched, memory, fitting = min(_room(group, compute, len(groups) > 1) for group in groups)
     if not batched:
         return Placement(None, min(compute.batch_size or cores(), cores(), fitting), 1)
     devices = jax.local_devices()[: min(replications, compute.batch_size or replications)]

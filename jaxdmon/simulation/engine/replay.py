@@ -1,7 +1,7 @@
 """The graphs of one replication on the host: for users, and for methods that JAX cannot trace."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -16,15 +16,13 @@ from jaxdmon.graphs import GraphsTuple, Snapshot, make_graph
 from jaxdmon.graphs.host import read_graph, unpadded
 from jaxdmon.runtime.programs import FAST_TO_COMPILE, ONE_CORE, Runner, Stage, computed, inline
 from jaxdmon.simulation.cells import Cell
+from jaxdmon.simulation.engine.drawing import Planned, as_baseline, prepare
 from jaxdmon.simulation.engine.sharing import Design, Family, Group, group_cells
 from jaxdmon.simulation.engine.stages import (
-    Planned,
     Scanned,
     Trace,
-    as_baseline,
     as_trace,
     planted_labels,
-    prepare,
     project,
 )
 from jaxdmon.simulation.generator.network import Network
@@ -118,40 +116,55 @@ def _trace(cells: list[list[Scored]]) -> Trace:
 
 
 def _same_edges(first: Any, second: Any) -> bool:
-    edges = (read_graph(graph).edges for graph in (first, second))
-    return all(map(np.array_equal, *edges))
+    return all(map(np.array_equal, first.edges, second.edges))
 
 
-def loop_replication(group: Group, number: np.ndarray) -> Scanned:
-    """A `Detector` is fitted once, and each cell gets a copy."""
-    design, planted, families = group.design, None, list[Iterable[Iterable[Any]]]()
+class _Graphs(NamedTuple):
+    planted: Any  # as in `Scanned`
+    baseline: list[Snapshot]
+    families: list[Iterable[Iterable[Snapshot]]]  # each cell's graphs, drawn as they are read
+
+
+def _draw(design: Design, seed: int, number: np.ndarray) -> _Graphs:
     if isinstance(design.graph, Network):
-        _, (first, *changed) = prepare(design, group.seed, number, _run)
-        baseline = list(_snapshots(first.sampler, first))
+        _, (first, *changed) = prepare(design, seed, number, _run)
         labels = np.asarray(_run(Stage(planted_labels, (), FAST_TO_COMPILE), *first[1:]))
-        planted = labels[labels >= 0]
-        for family, planned in zip(design.families, changed, strict=True):
-            families.append(
-                map(partial(_snapshots, _draw_cell, planned), np.array(family.cells, np.int32))
-            )
-    else:
-        baseline = [
-            *islice(
-                _own_graphs(design, design.families[0], group.seed, int(number)), design.baseline
-            )
+        families: list = [
+            map(partial(_snapshots, _draw_cell, planned), np.array(family.cells, np.int32))
+            for family, planned in zip(design.families, changed, strict=True)
         ]
+        return _Graphs(labels[labels >= 0], [*_snapshots(first.sampler, first)], families)
 
-        def monitored(family: Family) -> Iterator[Any]:
-            graphs = _own_graphs(design, family, group.seed, int(number))
-            cure = "draw all its random numbers from the key, in the order of time"
-            is_same = all(map(_same_edges, baseline, graphs))
-            require(is_same, f"graph={design.graph.name} gave two baselines for one key: {cure}")
-            yield from graphs
+    def graphs_of(family: Family) -> Iterator[Snapshot]:
+        """Copies, since a generator may yield one graph that it keeps changing."""
+        return map(copy.deepcopy, map(read_graph, _own_graphs(design, family, seed, int(number))))
 
-        families = [[monitored(family)] for family in design.families]
-    fitted = Detector(baseline, group.method, seed=(group.seed, int(number)))
+    def monitored(family: Family) -> Iterator[Snapshot]:
+        graphs = graphs_of(family)
+        cure = "draw all its random numbers from the key, in the order of time"
+        is_same = all(map(_same_edges, baseline, graphs))
+        require(is_same, f"graph={design.graph.name} gave two baselines for one key: {cure}")
+        yield from graphs
+
+    baseline = [*islice(graphs_of(design.families[0]), design.baseline)]
+    return _Graphs(None, baseline, [[monitored(family)] for family in design.families])
+
+
+def _loop(group: Group, number: np.ndarray, graphs: _Graphs) -> Scanned:
+    """A `Detector` is fitted once, and each cell gets a copy."""
+    fitted = Detector(graphs.baseline, group.method, seed=(group.seed, int(number)))
     traces = [
-        _trace([[*map(copy.deepcopy(fitted).score, one)] for one in cells]) for cells in families
+        _trace([[*map(copy.deepcopy(fitted).score, one)] for one in cells])
+        for cells in graphs.families
     ]
     before = [one._replace(scores=Scores(one.scores.ratios)) for one in fitted.baseline]
-    return Scanned(_trace([before]), planted, fitted.baseline[-1].seen.communities, traces)
+    return Scanned(_trace([before]), graphs.planted, fitted.baseline[-1].seen.communities, traces)
+
+
+def loop_replication(groups: Sequence[Group], number: np.ndarray) -> list[Scanned]:
+    """Of groups on the same graphs. Each gets its own copy, which its method may change."""
+    graphs = _draw(groups[0].design, groups[0].seed, number)
+    if len(groups) == 1:
+        return [_loop(groups[0], number, graphs)]
+    graphs = graphs._replace(families=[[*map(list, cells)] for cells in graphs.families])
+    return [_loop(group, number, copy.deepcopy(graphs)) for group in groups]

@@ -1,9 +1,8 @@
 """Runs the replications of groups of cells, on threads, processes or devices."""
 
-import math
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import groupby, islice
 from operator import attrgetter, itemgetter
@@ -19,10 +18,10 @@ from jaxdmon.detection.changes import REACH, likeliest_length
 from jaxdmon.detection.method import Method, require_limits
 from jaxdmon.runtime.numbers import one_of_each
 from jaxdmon.runtime.programs import ONE_CORE, Disagreement, Runner, computed
-from jaxdmon.simulation.engine.placement import Compute, Placement, most_side_by_side, place_work
 from jaxdmon.simulation.engine.replay import loop_replication
 from jaxdmon.simulation.engine.sharing import Group
 from jaxdmon.simulation.engine.stages import Scanned, Trace, scan_replication
+from jaxdmon.simulation.engine.work import Work
 
 FEWEST_TO_RECOVER = 10  # nodes a community
 _OUT_OF_MEMORY = "(?i)RESOURCE_EXHAUSTED|out of memory"
@@ -108,53 +107,24 @@ def _assemble(group: Group, scanned: Scanned) -> Replication:
     return Replication._make(map(np.asarray, (*results, *others)))
 
 
-class Work(NamedTuple):
-    """Replications of groups that differ only in their methods' numbers, and run side by side."""
-
-    groups: Mapping[int, Group]  # by their labels
-    numbers: Sequence[int]
-    placement: Placement
-
-    @property
-    def group(self) -> Group:
-        """One that stands for all."""
-        first, *others = self.groups.values()
-        return first._replace(method=first.method.beside([one.method for one in others]))
-
-
 Finished = tuple[int, int, Replication]  # with its group's label and its number
 
 
-def share_work(wanted: Iterable[tuple[int, Group, Sequence[int]]], compute: Compute) -> list[Work]:
-    """From each group's label and the numbers of its replications."""
-    alike: dict[tuple, dict[int, Group]] = defaultdict(dict)
-    for label, group, numbers in wanted:
-        rest = group._replace(method=group.method.without_numbers(), rows=()), *group.charts
-        alike[tuple(numbers), rest if group.is_compiled else label][label] = group
-    works = []
-    for (numbers, _), groups in alike.items():
-        first = next(iter(groups.values()))
-        count = math.ceil(len(groups) / most_side_by_side(first, compute))
-        for labels in np.array_split([*groups], count):
-            placement = place_work(first, compute, len(numbers))
-            works.append(Work({at: groups[at] for at in labels.tolist()}, numbers, placement))
-    return works
-
-
 def _in_one_batch(work: Work, batch: Sequence[int]) -> list[Finished]:
-    group, placement = work.group, work.placement
-    mesh = placement.mesh
-    numbers = np.resize(np.array(batch, np.uint32), placement.batch if mesh else ())
-    if not group.is_compiled:
-        (label,) = work.groups
-        return [(label, batch[0], _assemble(group, loop_replication(group, numbers)))]
-    run = Runner(mesh, ONE_CORE, placement.room)
-    scanned = jax.device_get(computed(scan_replication(group, numbers, run)))
+    mesh = work.placement.mesh
+    numbers = np.resize(np.array(batch, np.uint32), work.placement.batch if mesh else ())
+    if not work.is_compiled:
+        scanned = loop_replication(work.groups, numbers)
+        labelled = zip((item for part in work.parts for item in part.items()), scanned, strict=True)
+        return [(label, batch[0], _assemble(group, one)) for (label, group), one in labelled]
+    run = Runner(mesh, ONE_CORE, work.placement.room)
+    scanned = jax.device_get(computed(scan_replication(work.groups, numbers, run)))
     each = (jax.tree.map(itemgetter(at if mesh else ...), scanned) for at in range(len(batch)))
     return [
         (label, number, _assemble(own, one_of_each(together, place)))
-        for number, together in zip(batch, each, strict=True)
-        for place, (label, own) in enumerate(work.groups.items())
+        for number, results in zip(batch, each, strict=True)
+        for part, together in zip(work.parts, results, strict=True)
+        for place, (label, own) in enumerate(part.items())
     ]
 
 
@@ -184,7 +154,7 @@ def _pool(is_traced: bool, workers: int) -> Executor:
 
 def replicate(works: Sequence[Work]) -> Iterator[Finished]:
     """A group compiles while the last replications of the one before still run."""
-    for kind, alike in groupby(works, attrgetter("group.is_compiled", "placement.workers")):
+    for kind, alike in groupby(works, attrgetter("is_compiled", "placement.workers")):
         pool, running = _pool(*kind), deque[Future]()
         try:
             for work in alike:

@@ -34,6 +34,11 @@ class Design(NamedTuple):
     def snapshots(self) -> int:
         return self.baseline + self.monitored
 
+    @property
+    def steps(self) -> int:
+        """The snapshots of all families."""
+        return self.baseline + self.monitored * len(self.families)
+
 
 class Row(NamedTuple):
     """Where a row of the summary finds its statistic."""

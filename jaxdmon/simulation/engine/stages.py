@@ -5,7 +5,7 @@ fixed at compilation, and the rest are arrays.
 """
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -18,27 +18,14 @@ from jax import Array, lax
 from jaxdmon.charts import Chart
 from jaxdmon.detection.charted import chart_step
 from jaxdmon.detection.method import Baseline, Method, Scores, advance, start
-from jaxdmon.runtime.keys import replication_keys
 from jaxdmon.runtime.programs import FAST_TO_COMPILE, Runner, Stage
-from jaxdmon.simulation.engine.sharing import Design, Group
+from jaxdmon.simulation.engine.drawing import Planned, as_baseline, drawn_for, prepare
+from jaxdmon.simulation.engine.sharing import Group
 from jaxdmon.simulation.generator import phases, streams
-from jaxdmon.simulation.generator.dcsbm import capacity_for
-from jaxdmon.simulation.generator.phases import Draw, Phase, make_phase
-from jaxdmon.simulation.generator.texture import newcomers
-from jaxdmon.support.checks import require
+from jaxdmon.simulation.generator.phases import Draw, Phase
 
 # Cells that cross the graph together: one AVX-512 register, and tables that stay in the L2 cache.
 CELLS_PER_PASS = 16
-
-
-class Planned(NamedTuple):
-    capacity: Any  # edge slots: of all blocks, or of each stream
-    phase: Phase
-    draws: Draw
-
-    @property
-    def sampler(self) -> Any:
-        return streams.draw_streams if isinstance(self.capacity, tuple) else phases.draw_baseline
 
 
 class Trace(NamedTuple):
@@ -58,66 +45,6 @@ class Scanned(NamedTuple):
     planted: Any  # the communities of the last baseline snapshot's nodes; -1 for the absent
     found: Any  # None from a method without them
     monitored: list[Trace]  # by `Group.charts`
-
-
-def populate(design: Design, seed: Array, replication: Array) -> tuple[Array, list[Phase]]:
-    """The method's key, then Phase I, then each family's Phase II."""
-    keys = replication_keys(seed, replication)
-    graph, change, end = design.graph, design.baseline, design.snapshots
-    before = graph.populate(keys.population)
-    made = [make_phase((keys.baseline, keys.wander), before, graph, range(change), end)]
-    second = partial(
-        make_phase, (keys.monitored, keys.wander), graph=graph, times=range(change, end), end=end
-    )
-    for scenario, timing, *_ in design.families:
-        after = scenario.change(keys.change, before, graph, design.monitored)
-        phase = second(phases.from_its_start(after, timing.start - 1))
-        if (strengths := timing.strengths(design.monitored)).min() < 1 or graph.persist:
-            unchanged = second(before)
-            grain = (phase if phase.size >= unchanged.size else unchanged).texture
-            phase = phase._replace(
-                texture=grain, unchanged=unchanged, strengths=jnp.asarray(strengths)
-            )
-        made.append(phase)
-    return keys.method, made
-
-
-def _capacity(phase: Phase, levels: streams.Levels | None) -> Any:
-    ceiling = np.asarray(phase.ceiling, float)
-    if levels is None:
-        return capacity_for(ceiling.sum((-2, -1)).max() / 2)
-    room = streams.stream_capacity(ceiling, levels)
-    if phase.unchanged:
-        return tuple(map(max, room, _capacity(phase.unchanged, streams.UNCHANGED)))
-    return room
-
-
-def prepare(design: Design, seed: int, numbers: Any, run: Runner) -> tuple[Any, list[Planned]]:
-    def quickly(function: Any, settings: tuple, *arrays: Any) -> Any:
-        return run(Stage(function, settings, FAST_TO_COMPILE), *arrays)
-
-    key, made = quickly(populate, (design,), np.full_like(numbers, seed), numbers)
-
-    def plan(phase: Phase, levels: streams.Levels | None) -> Draw:
-        if levels is None:
-            return quickly(phases.plan_baseline, (), phase)
-        return quickly(streams.plan_streams, (levels,), phase)
-
-    in_streams = design.graph.persist or design.graph.bursts
-    levels = [streams.UNCHANGED if in_streams else None, *(one.levels for one in design.families)]
-    plans = [*map(plan, made, levels)]  # they compile before any result is awaited
-    planned = [*map(Planned, map(_capacity, made, levels), made, plans)]
-    for slots, _, draws in planned:
-        fits = (np.asarray(draws.counts).max(-1) <= np.array(slots)).all()
-        require(fits, "a snapshot overran its edge capacity")
-        require(np.isfinite(draws.centres).all(), "the scenario's centres are not finite")
-    return key, planned
-
-
-def as_baseline(design: Design, planned: Planned) -> Baseline:
-    span, draw = range(design.baseline), Stage(planned.sampler, (planned.capacity,))
-    ids = design.graph.nodes + newcomers(design.graph, design.snapshots)
-    return Baseline(planned.draws, span, (*span,), ids, draw=draw, shared=planned.phase)
 
 
 def as_trace(scores: Scores, lanes: int = 0, numbers: Any = jnp) -> Trace:
@@ -212,10 +139,8 @@ def rechart(chart: Chart, baseline: Trace, monitored: Trace) -> Trace:
     return monitored._replace(ratios=jax.vmap(run, 1, 1)(monitored.charted).ratios)
 
 
-def scan_replication(group: Group, numbers: np.ndarray, run: Runner) -> Scanned:
-    """A replication, or a batch of them, of a method that JAX traces."""
-    design, method = group.design, group.method
-    key, (first, *changed) = prepare(design, group.seed, numbers, run)
+def _scan(group: Group, key: Any, planned: list[Planned], run: Runner) -> Scanned:
+    design, method, (first, *changed) = group.design, group.method, planned
     baseline = as_baseline(design, first)
     state, scores, *_ = start(method, key, baseline, run)
     more_ids = baseline.nodes - design.graph.nodes
@@ -225,7 +150,8 @@ def scan_replication(group: Group, numbers: np.ndarray, run: Runner) -> Scanned:
     ]
     scores = scores or run(Stage(replay_baseline, (method,)), state, baseline)
     scores = Scores(*scores[:4])
-    before, planted, found = run(Stage(review_baseline, (), FAST_TO_COMPILE), scores, *first[1:])
+    review = Stage(review_baseline, (), FAST_TO_COMPILE)
+    before, planted, found = run(review, scores, *first[1:])
     monitored = [
         traces[family]
         if chart is None
@@ -233,3 +159,10 @@ def scan_replication(group: Group, numbers: np.ndarray, run: Runner) -> Scanned:
         for family, chart in group.charts
     ]
     return Scanned(before, planted, found, monitored)
+
+
+def scan_replication(groups: Sequence[Group], numbers: np.ndarray, run: Runner) -> list[Scanned]:
+    """A replication, or a batch of them, of groups on the same graphs whose methods JAX traces."""
+    key, planned = prepare(groups[0].design, groups[0].seed, numbers, run)
+    planned = drawn_for([group.method for group in groups], planned, run)
+    return [_scan(group, key, planned, run) for group in groups]

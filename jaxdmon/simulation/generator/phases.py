@@ -42,10 +42,13 @@ class Draw(NamedTuple):
     counts: Array  # edges: of each block, or of each stream and level
     pairs: Array | None = None  # each stream's table of pairs of communities
     unchanged: "Draw | None" = None  # whose `counts` are the first edges of each stream
+    # Where several methods read them, these are drawn beforehand, in the population's order.
+    edges: Edges | None = None
+    attributes: Array | None = None
 
     def projected(self, basis: Array) -> "Draw":
         unchanged = self.unchanged and self.unchanged.projected(basis)
-        return self._replace(centres=self.centres @ basis, unchanged=unchanged)
+        return self._replace(centres=self.centres @ basis, unchanged=unchanged, attributes=None)
 
 
 def make_phase(
@@ -116,7 +119,9 @@ def attributes_of(key: Array, phase: Phase, draw: Draw) -> Array:
 
 def with_nodes(phase: Phase, draw: Draw, edges: Edges) -> Snapshot:
     """Add the attributes. Absent nodes become padding, as a `Detector` would see the graph."""
-    attributes, (ids, present) = attributes_of(draw.keys[0], phase, draw), attendance(phase, draw)
+    ids, present = attendance(phase, draw)
+    if (attributes := draw.attributes) is None:
+        attributes = attributes_of(draw.keys[0], phase, draw)
     if present is not None:
         places = ids.at[ids].set(jnp.arange(len(ids)))
         senders, receivers = (sparse.lookup(places, ends) for ends in edges[:2])
@@ -138,5 +143,9 @@ def plan_baseline(phase: Phase) -> Draw:
     return Draw(phase.times, phase.keys, phase.population.centres, counts)
 
 
+def baseline_edges(capacity: int, phase: Phase, draw: Draw) -> Edges:
+    return draw_blocks(draw.keys[3], draw.counts, phase.nodes, capacity)
+
+
 def draw_baseline(capacity: int, phase: Phase, draw: Draw) -> Snapshot:
-    return with_nodes(phase, draw, draw_blocks(draw.keys[3], draw.counts, phase.nodes, capacity))
+    return with_nodes(phase, draw, draw.edges or baseline_edges(capacity, phase, draw))

@@ -100,12 +100,16 @@ def _windows(capacity: Capacity, draw: Draw) -> tuple[Array, Array]:
     return capacity[0] - draw.counts[0], capacity[0] + draw.counts[1]
 
 
-def draw_streams(capacity: Capacity, phase: Phase, draw: Draw) -> Snapshot:
-    """One snapshot at the first level of each stream."""
+def stream_edges(capacity: Capacity, phase: Phase, draw: Draw) -> Edges:
     within, between = (_draw_stream(phase, draw, at, capacity[at]) for at in range(2))
     senders, receivers = (jnp.concatenate([within[end][::-1], between[end]]) for end in range(2))
     starts, stops = _windows(capacity, draw)
-    return with_nodes(phase, draw, Edges(senders, receivers, None, starts[0], stops[0]))
+    return Edges(senders, receivers, None, starts[0], stops[0])
+
+
+def draw_streams(capacity: Capacity, phase: Phase, draw: Draw) -> Snapshot:
+    """One snapshot at the first level of each stream."""
+    return with_nodes(phase, draw, draw.edges or stream_edges(capacity, phase, draw))
 
 
 class Variants(NamedTuple):

@@ -17,8 +17,9 @@ import numpy as np
 
 from jaxdmon.simulation.cells import Cell
 from jaxdmon.simulation.engine.placement import Compute, describe_devices
-from jaxdmon.simulation.engine.replications import Replication, replicate, share_work
+from jaxdmon.simulation.engine.replications import Replication, replicate
 from jaxdmon.simulation.engine.sharing import group_of
+from jaxdmon.simulation.engine.work import share_work
 from jaxdmon.simulation.study.folder import StudyFolder, read_replication, trace_file
 from jaxdmon.support.files import write_json
 

@@ -87,7 +87,7 @@ def run_study(
     folder, groups = StudyFolder(Path(out).expanduser().absolute()), group_cells([*cells, *quiet])
     if cluster is None:
         for group in groups:
-            place_work(group, compute, group.replications)
+            place_work([group], compute, group.replications)
     else:
         check_cluster(cluster, folder)
     keys, quiet_keys = ([cell.flat() for cell in part] for part in (cells, quiet))
