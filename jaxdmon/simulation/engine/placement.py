@@ -134,7 +134,8 @@ def place_work(groups: Sequence[Group], compute: Compute, replications: int) -> 
     """For groups that share their graphs."""
     if not isinstance(groups[0].design.graph, Network):
         return Placement(None, min(compute.batch_size or cores(), cores()), 1)
-    batched, memory, fitting = min(_room(group, compute, len(groups) > 1) for group in groups)
+    rooms = (_room(group, compute, len(groups) > 1) for group in groups)
+    batched, memory, fitting = min(rooms, key=lambda room: room[2])
     if not batched:
         return Placement(None, min(compute.batch_size or cores(), cores(), fitting), 1)
     devices = jax.local_devices()[: min(replications, compute.batch_size or replications)]
