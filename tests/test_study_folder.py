@@ -116,7 +116,7 @@ def test_a_grown_folder_has_the_files_of_one_run_even_if_its_growth_was_stopped(
     computed, replicate = [], growth.replicate
 
     def stopped(works):
-        computed.extend((number, len(one.group.rows)) for one in works for number in one.numbers)
+        computed.extend((at, len(one.groups[0].rows)) for one in works for at in one.numbers)
         yield next(replicate(works))
         raise KeyboardInterrupt
 

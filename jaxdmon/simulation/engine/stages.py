@@ -105,7 +105,9 @@ def monitor(
         whole = own._replace(model=state.model) if has_lanes else own
         following, scores = advance(method, whole, snapshot)
         # Fused with its copy into the passes' states, a large one would not vectorise.
-        return lax.optimization_barrier(own_part(following)), as_trace(scores, len(lanes))
+        # XLA aborts on a barrier over several arrays, if it makes one kernel of a tiny loop.
+        own = jax.tree.map(lax.optimization_barrier, own_part(following))
+        return own, as_trace(scores, len(lanes))
 
     if len(cells) == 1:
         whole = partial(streams.draw_streams, capacity, phase)
