@@ -37,6 +37,8 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
         return f"coalesce(try_cast({cell} as {kind}), if({cell} is null, 'nan', 'inf')::{kind})"
     values = table.head[column][: max(20_000 // len(table.names), 50)]
     mark, number = table.options.decimal or _decimal_mark(values), f"try_cast({cell} as {kind})"
+    missing = f"coalesce(lower(trim({cell})), '') in ({', '.join(map(literal, NO_NUMBER))})"
+    otherwise = f"if({missing}, 'nan', 'inf')::{kind}"
 
     def has(pattern: str) -> str:
         return f"regexp_full_match(trim({cell}), '{pattern}')"
@@ -45,14 +47,14 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
         other = "." if mark == "," else ","
         is_sound = f"not contains({cell}, '{other}') or " + has(rf"{_grouped(other)}(\{mark}\d*)?")
         plain = f"try_cast(translate({cell}, '{mark}{other}', '.') as {kind})"
-        grouped = f"if({is_sound}, {plain}, null)"
-        number = grouped if mark == "," else f"coalesce({number}, {grouped})"
+        otherwise = f"coalesce(if({is_sound}, {plain}, null), {otherwise})"
+        if mark == ",":
+            return otherwise
     elif (semicolons := "semicolons" in table.kind) or any(map(str.isdigit, values)):
         # Beside `950`, no program writes 1.2 as `1.200`.
         doubtful = has(_grouped(".") if semicolons else r"[-+]?[1-9]\d{0,2}\.\d\d0")
-        number = f"if({cell} like '%.___' and {doubtful}, null, {number})"
-    missing = f"coalesce(lower(trim({cell})), '') in ({', '.join(map(literal, NO_NUMBER))})"
-    return f"coalesce({number}, if({missing}, 'nan', 'inf')::{kind})"
+        return f"coalesce(if({cell} like '%.___' and {doubtful}, null, {number}), {otherwise})"
+    return f"if({number} notnull, {number}, {otherwise})"  # `coalesce` would copy every number
 
 
 def refuse_number(table: Table, row: Any, column: int, otherwise: str) -> Exception:
