@@ -243,3 +243,15 @@ def test_a_name_that_is_a_number_comes_before_that_position(file):
 def test_a_dash_is_an_id_unless_its_whole_row_is_a_rule(file):
     path = file("time|source|target\n---|---|---\n1|--|bob\n2|bob|ann\n")
     assert events(path, PLAIN) == [[1, "--", "bob", 1], [2, "bob", "ann", 1]]
+
+
+def test_negative_attributes_never_become_categories(file):
+    def read(*cells):
+        rows = "".join(f"n{at};{cell}\n" for at, cell in enumerate(cells))
+        return read_attributes(file(f"node;score\n{rows}"), {}, None).rows[":score"].tolist()
+
+    assert read("\u22121,5", "\u22122,25", "3") == [-1.5, -2.25, 3]
+    assert read("(1)", "(2)", "(2)") == ["(1)", "(2)", "(2)"]
+    for cells in (("(1.5)", "(2.25)", "3"), ("1.5-", "2.25-", "3")):
+        with pytest.raises(InputError, match=r"data row 1, 'score' is .* give --categories"):
+            read(*cells)

@@ -24,8 +24,10 @@ ATTRIBUTE = ":"
 
 def _is_numeric(table: Table, column: int) -> bool:
     present = [text for text in table.head[column] if text.lower() not in values.NO_NUMBER]
-    amount = re.compile(r"[-+$€£¥\s]*\d[\d.,\s]*(e.?\d+|[%$€£])?$|-?\.\d", re.I)
-    return not present or mostly(present, amount.match)
+    amount = re.compile(r"[-\u2212+$€£¥\s]*\d[\d.,\s]*(e.?\d+|[%$€£])?$|[-\u2212]?\.\d", re.I)
+    # `(2)` and `2-` are an accountant's negatives, or codes and grades: the others decide.
+    others = [text for text in present if not re.fullmatch(r"\(\d[\d.,]*\)|\d[\d.,]*-", text)]
+    return not present or mostly(others or present, amount.match)
 
 
 def _is_large(table: Table, column: int) -> bool:

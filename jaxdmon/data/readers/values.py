@@ -6,6 +6,7 @@ from typing import Any
 from jaxdmon.data.readers.table import Table, literal
 
 NO_NUMBER = ("", "-", "#n/a", "n/a", "na", "<na>", "nan", "none", "null", "\\n")
+MINUS = "\N{MINUS SIGN}"
 
 
 def _grouped(mark: str) -> str:
@@ -36,6 +37,11 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
     if table.types[column] != "VARCHAR":
         return f"coalesce(try_cast({cell} as {kind}), if({cell} is null, 'nan', 'inf')::{kind})"
     values = table.head[column][: max(20_000 // len(table.names), 50)]
+    if any(MINUS in one for one in values):
+        cell, values = (
+            f"replace({cell}, '{MINUS}', '-')",
+            [one.replace(MINUS, "-") for one in values],
+        )
     mark, number = table.options.decimal or _decimal_mark(values), f"try_cast({cell} as {kind})"
     missing = f"coalesce(lower(trim({cell})), '') in ({', '.join(map(literal, NO_NUMBER))})"
     otherwise = f"if({missing}, 'nan', 'inf')::{kind}"
