@@ -245,12 +245,17 @@ def test_a_dash_is_an_id_unless_its_whole_row_is_a_rule(file):
     assert events(path, PLAIN) == [[1, "--", "bob", 1], [2, "bob", "ann", 1]]
 
 
-def test_negative_attributes_never_become_categories(file):
+def test_negative_attributes_are_read_or_refused(file):
     def read(*cells):
         rows = "".join(f"n{at};{cell}\n" for at, cell in enumerate(cells))
         return read_attributes(file(f"node;score\n{rows}"), {}, None).rows[":score"].tolist()
 
     assert read("\u22121,5", "\u22122,25", "3") == [-1.5, -2.25, 3]
+    for usual, last in (("3", "1.5"), ("0.25", "1.5"), ("0,25", "1,5"), ("1e3", "1.5")):
+        assert read(*[usual] * 3000, f"\u2212{last}")[-1] == -1.5
+    assert read("\u22121700000001", "\u22121700000002") == [-1700000001, -1700000002]
+    with pytest.raises(InputError, match="reads two ways"):
+        read("950", "\u22121.200")
     assert read("(1)", "(2)", "(2)") == ["(1)", "(2)", "(2)"]
     for cells in (("(1.5)", "(2.25)", "3"), ("1.5-", "2.25-", "3")):
         with pytest.raises(InputError, match=r"data row 1, 'score' is .* give --categories"):

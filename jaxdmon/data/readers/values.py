@@ -5,12 +5,13 @@ from typing import Any
 
 from jaxdmon.data.readers.table import Table, literal
 
-NO_NUMBER = ("", "-", "#n/a", "n/a", "na", "<na>", "nan", "none", "null", "\\n")
 MINUS = "\N{MINUS SIGN}"
+SIGN = f"[-+{MINUS}]?"
+NO_NUMBER = ("", "-", MINUS, "#n/a", "n/a", "na", "<na>", "nan", "none", "null", "\\n")
 
 
 def _grouped(mark: str) -> str:
-    return rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+"
+    return rf"{SIGN}[1-9]\d{{0,2}}(\{mark}\d{{3}})+"
 
 
 def text_sql(table: Table, column: int) -> str:
@@ -25,7 +26,7 @@ def text_sql(table: Table, column: int) -> str:
 def _decimal_mark(values: list[str]) -> str | None:
     """Of the numbers that read only one way."""
     for mark in ",.":
-        with_fraction = re.compile(rf"[-+]?[\d.,]*\{mark}\d+(e[-+]?\d+)?", re.I).fullmatch
+        with_fraction = re.compile(rf"{SIGN}[\d.,]*\{mark}\d+(e{SIGN}\d+)?", re.I).fullmatch
         if any(with_fraction(one) and not re.fullmatch(_grouped(mark), one) for one in values):
             return mark
     return None
@@ -37,11 +38,6 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
     if table.types[column] != "VARCHAR":
         return f"coalesce(try_cast({cell} as {kind}), if({cell} is null, 'nan', 'inf')::{kind})"
     values = table.head[column][: max(20_000 // len(table.names), 50)]
-    if any(MINUS in one for one in values):
-        cell, values = (
-            f"replace({cell}, '{MINUS}', '-')",
-            [one.replace(MINUS, "-") for one in values],
-        )
     mark, number = table.options.decimal or _decimal_mark(values), f"try_cast({cell} as {kind})"
     missing = f"coalesce(lower(trim({cell})), '') in ({', '.join(map(literal, NO_NUMBER))})"
     otherwise = f"if({missing}, 'nan', 'inf')::{kind}"
@@ -49,22 +45,23 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
     def has(pattern: str) -> str:
         return f"regexp_full_match(trim({cell}), '{pattern}')"
 
+    is_sound, plain = "true", f"replace({cell}, '{MINUS}', '-')"
     if mark:
         other = "." if mark == "," else ","
         is_sound = f"not contains({cell}, '{other}') or " + has(rf"{_grouped(other)}(\{mark}\d*)?")
-        plain = f"try_cast(translate({cell}, '{mark}{other}', '.') as {kind})"
-        otherwise = f"coalesce(if({is_sound}, {plain}, null), {otherwise})"
-        if mark == ",":
-            return otherwise
+        plain = f"translate({cell}, '{MINUS}{mark}{other}', '-.')"
     elif (semicolons := "semicolons" in table.kind) or any(map(str.isdigit, values)):
         # Beside `950`, no program writes 1.2 as `1.200`.
-        doubtful = has(_grouped(".") if semicolons else r"[-+]?[1-9]\d{0,2}\.\d\d0")
-        return f"coalesce(if({cell} like '%.___' and {doubtful}, null, {number}), {otherwise})"
-    return f"if({number} notnull, {number}, {otherwise})"  # `coalesce` would copy every number
+        doubtful = has(_grouped(".") if semicolons else SIGN + r"[1-9]\d{0,2}\.\d\d0")
+        is_sound = f"not ({cell} like '%.___' and {doubtful})"
+        number = f"if({is_sound}, {number}, null)"
+    otherwise = f"coalesce(if({is_sound}, try_cast({plain} as {kind}), null), {otherwise})"
+    # `coalesce` would copy every number.
+    return otherwise if mark == "," else f"if({number} notnull, {number}, {otherwise})"
 
 
 def refuse_number(table: Table, row: Any, column: int, otherwise: str) -> Exception:
     text = table.value(f"select trim(c{column}::varchar) from rows limit 1 offset {row}") or ""
-    if re.fullmatch(r"\d+([.,]\d+)+", text) and not table.options.decimal:
+    if re.fullmatch(SIGN + r"\d+([.,]\d+)+", text) and not table.options.decimal:
         otherwise = "it reads two ways. Name the decimal mark: --decimal . or --decimal ,"
     return table.refuse(row, column, otherwise)

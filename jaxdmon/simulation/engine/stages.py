@@ -106,8 +106,8 @@ def monitor(
         following, scores = advance(method, whole, snapshot)
         # Fused with its copy into the passes' states, a large one would not vectorise.
         # XLA aborts on a barrier over several arrays, if it makes one kernel of a tiny loop.
-        own = jax.tree.map(lax.optimization_barrier, own_part(following))
-        return own, as_trace(scores, len(lanes))
+        kept = jax.tree.map(lax.optimization_barrier, own_part(following))
+        return kept, as_trace(scores, len(lanes))
 
     if len(cells) == 1:
         whole = partial(streams.draw_streams, capacity, phase)

@@ -42,7 +42,7 @@ class Work(NamedTuple):
 
     @property
     def is_compiled(self) -> bool:
-        return self.groups[0].is_compiled
+        return next(iter(self.parts[0].values())).is_compiled
 
 
 def _evenly(items: Sequence, most: int) -> Iterator[list]:
