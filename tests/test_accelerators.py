@@ -68,6 +68,9 @@ def test_every_stage_lowers_at_full_precision_and_without_cpu_loops(method):
     assert products
     assert all("HIGHEST, HIGHEST" in product for product in products)
     assert "xla_cpu_small_call" not in text
+    # The default method's state needs one barrier for its speed, and a tiny loop cannot hold that.
+    widths = re.findall(r":(\d+) = stablehlo\.optimization_barrier", modules["monitor"])
+    assert any(int(width) > 2 for width in widths) == (method == "calibrated")
 
 
 @pytest.mark.parametrize(("gigabytes", "batch"), [(80, 100), (2, 13), (0.15, 1)])

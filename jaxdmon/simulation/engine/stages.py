@@ -26,8 +26,6 @@ from jaxdmon.simulation.generator.phases import Draw, Phase
 
 # Cells that cross the graph together: one AVX-512 register, and tables that stay in the L2 cache.
 CELLS_PER_PASS = 16
-# XLA makes one kernel of a loop that touches less, and aborts on a barrier over several arrays.
-TINY_LOOP_BYTES = 1024
 
 
 class Trace(NamedTuple):
@@ -85,10 +83,14 @@ def project(method: Method, state: Any, draws: Draw) -> tuple[Array, Any, Draw]:
     return basis, state._replace(model=model), draws.projected(basis)
 
 
-def _fenced(state: Any) -> Any:
-    """Fused with its copy into the passes' states, a large one would not vectorise."""
-    if sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state)) > TINY_LOOP_BYTES:
-        return lax.optimization_barrier(state)  # one for each array is half as slow again
+def _fenced(method: Method, state: Any) -> Any:
+    """Fused with its copy into the passes' states, a large one would not vectorise.
+
+    One barrier over all arrays is much the fastest. XLA aborts on it if it makes one kernel of a
+    tiny loop, so it is only for a step so large that it comes in stages.
+    """
+    if method.shortcuts.staged_step:
+        return lax.optimization_barrier(state)
     return jax.tree.map(lax.optimization_barrier, state)
 
 
@@ -113,7 +115,7 @@ def monitor(
     def take(own: Any, snapshot: Any) -> tuple[Any, Trace]:
         whole = own._replace(model=state.model) if has_lanes else own
         following, scores = advance(method, whole, snapshot)
-        return _fenced(own_part(following)), as_trace(scores, len(lanes))
+        return _fenced(method, own_part(following)), as_trace(scores, len(lanes))
 
     if len(cells) == 1:
         whole = partial(streams.draw_streams, capacity, phase)
