@@ -45,19 +45,24 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
     def has(pattern: str) -> str:
         return f"regexp_full_match(trim({cell}), '{pattern}')"
 
-    is_sound, plain = "true", f"replace({cell}, '{MINUS}', '-')"
+    def read(text: str, is_sound: str, fallback: str) -> str:
+        return f"coalesce(if({is_sound}, try_cast({text} as {kind}), null), {fallback})"
+
+    hyphenated = f"replace({cell}, '{MINUS}', '-')"
     if mark:
         other = "." if mark == "," else ","
         is_sound = f"not contains({cell}, '{other}') or " + has(rf"{_grouped(other)}(\{mark}\d*)?")
-        plain = f"translate({cell}, '{MINUS}{mark}{other}', '-.')"
+        otherwise = read(f"translate({cell}, '{MINUS}{mark}{other}', '-.')", is_sound, otherwise)
+        if mark == ",":
+            return otherwise
     elif (semicolons := "semicolons" in table.kind) or any(map(str.isdigit, values)):
         # Beside `950`, no program writes 1.2 as `1.200`.
         doubtful = has(_grouped(".") if semicolons else SIGN + r"[1-9]\d{0,2}\.\d\d0")
         is_sound = f"not ({cell} like '%.___' and {doubtful})"
-        number = f"if({is_sound}, {number}, null)"
-    otherwise = f"coalesce(if({is_sound}, try_cast({plain} as {kind}), null), {otherwise})"
-    # `coalesce` would copy every number.
-    return otherwise if mark == "," else f"if({number} notnull, {number}, {otherwise})"
+        return read(cell, is_sound, read(hyphenated, is_sound, otherwise))
+    else:
+        otherwise = read(hyphenated, "true", otherwise)
+    return f"if({number} notnull, {number}, {otherwise})"  # `coalesce` would copy every number
 
 
 def refuse_number(table: Table, row: Any, column: int, otherwise: str) -> Exception:
