@@ -257,6 +257,6 @@ def test_negative_attributes_are_read_or_refused(file):
     with pytest.raises(InputError, match="reads two ways"):
         read("950", "\u22121.200")
     assert read("(1)", "(2)", "(2)") == ["(1)", "(2)", "(2)"]
-    for cells in (("(1.5)", "(2.25)", "3"), ("1.5-", "2.25-", "3")):
+    for cells in (("(1.5)", "(2.25)", "3"), ("1.5-", "2.25-", "3"), ("$\u22121", "$\u22122", "3")):
         with pytest.raises(InputError, match=r"data row 1, 'score' is .* give --categories"):
             read(*cells)

@@ -15,7 +15,7 @@ from jaxdmon.data.readers.records import HEAVIEST, Records, finish, read_columns
 from jaxdmon.data.readers.table import Table
 from jaxdmon.data.readers.tables import open_table
 from jaxdmon.data.readers.times import Clock
-from jaxdmon.data.readers.values import SIGN
+from jaxdmon.data.readers.values import MINUS, SIGN
 from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.wording import listing, quoted
 
@@ -25,7 +25,7 @@ ATTRIBUTE = ":"
 
 def _is_numeric(table: Table, column: int) -> bool:
     present = [text for text in table.head[column] if text.lower() not in values.NO_NUMBER]
-    amount = re.compile(rf"{SIGN}([-+$€£¥\s]*\d[\d.,\s]*(e.?\d+|[%$€£])?$|\.\d)", re.I)
+    amount = re.compile(rf"[-+{MINUS}$€£¥\s]*\d[\d.,\s]*(e.?\d+|[%$€£])?$|{SIGN}\.\d", re.I)
     # `(2)` and `2-` are an accountant's negatives, or codes and grades: the others decide.
     others = [text for text in present if not re.fullmatch(r"\(\d[\d.,]*\)|\d[\d.,]*-", text)]
     return not present or mostly(others or present, amount.match)
