@@ -245,6 +245,20 @@ def test_a_dash_is_an_id_unless_its_whole_row_is_a_rule(file):
     assert events(path, PLAIN) == [[1, "--", "bob", 1], [2, "bob", "ann", 1]]
 
 
+@pytest.mark.parametrize("minus", "-\u2212")
+def test_either_minus_is_part_of_a_number_in_a_file_without_a_header(file, minus):
+    def written(text):
+        return file(text.replace("-", minus))
+
+    rows = read_attributes(written("ann,-1.5,-2\nbob,2.5,3\ncy,-3,4\n"), {}, None).rows
+    assert rows.to_numpy().tolist() == [["ann", -1.5, -2], ["bob", 2.5, 3], ["cy", -3, 4]]
+    edges = events(written("ann,bob,1e-3\nbob,cy,2e-3\nann,cy,1\n"), None)
+    assert [weight for *_, weight in edges] == [0.001, 0.002, 1]
+    for weight in ("-1", "-1.5"):
+        with pytest.raises(InputError, match=r"data row 1, .* a weight is a number from 0"):
+            events(written(f"ann bob {weight}\nbob cy -2\nann cy 1\n"), None)
+
+
 def test_negative_attributes_are_read_or_refused(file):
     def read(*cells):
         rows = "".join(f"n{at};{cell}\n" for at, cell in enumerate(cells))

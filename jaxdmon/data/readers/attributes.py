@@ -9,13 +9,12 @@ import pandas as pd
 
 from jaxdmon.data.options import FileOptions
 from jaxdmon.data.readers import columns, values
-from jaxdmon.data.readers.cells import mostly, plain_name
+from jaxdmon.data.readers.cells import MINUS, SIGN, mostly, plain_name
 from jaxdmon.data.readers.columns import Chosen
 from jaxdmon.data.readers.records import HEAVIEST, Records, finish, read_columns
 from jaxdmon.data.readers.table import Table
 from jaxdmon.data.readers.tables import open_table
 from jaxdmon.data.readers.times import Clock
-from jaxdmon.data.readers.values import MINUS, SIGN
 from jaxdmon.support.checks import InputError, require
 from jaxdmon.support.wording import listing, quoted
 
@@ -67,10 +66,11 @@ def attributes_in(
     }
     records = read_columns(table, found, chosen, wanted, clock)
     for name in (name for name in places if name in numeric):
-        for row in np.flatnonzero(np.abs(records.rows[ATTRIBUTE + name].to_numpy()) > HEAVIEST):
+        numbers = records.rows[ATTRIBUTE + name].to_numpy()
+        for row in np.flatnonzero(np.abs(numbers) > HEAVIEST):
             cure = f"mend it, or give --categories {quoted(name)}"
             complaint = f"the column's others are numbers; {cure}"
-            raise values.refuse_number(table, row, places[name], complaint)
+            raise values.refuse_number(table, row, places[name], numbers[row], complaint)
     records = finish(table, records, "row")
     if "time" not in records.rows and records.rows.node.duplicated().any():
         records = records._replace(rows=records.rows.drop_duplicates(ignore_index=True))

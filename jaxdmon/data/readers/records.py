@@ -204,7 +204,7 @@ def events_in(
     for row in rows.index[senseless][:1]:
         rule = f"a weight is a number from 0 to {HEAVIEST:g}"
         cure = "Mend it, or count each row once with --weight none"
-        raise values.refuse_number(table, row, found["weight"], f"{rule}. {cure}")
+        raise values.refuse_number(table, row, found["weight"], rows.weight[row], f"{rule}. {cure}")
     _check_ids(table, records)
     if kind := role and (kind or noun):
         rows = _set_apart(rows, role, kind)

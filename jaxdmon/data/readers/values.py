@@ -1,12 +1,12 @@
 """Columns as text and as numbers."""
 
+import math
 import re
 from typing import Any
 
+from jaxdmon.data.readers.cells import MINUS, SIGN
 from jaxdmon.data.readers.table import Table, literal
 
-MINUS = "\N{MINUS SIGN}"
-SIGN = f"[-+{MINUS}]?"
 NO_NUMBER = ("", "-", MINUS, "#n/a", "n/a", "na", "<na>", "nan", "none", "null", "\\n")
 
 
@@ -65,8 +65,9 @@ def number_sql(table: Table, column: int, kind: str = "double") -> str:
     return f"if({number} notnull, {number}, {otherwise})"  # `coalesce` would copy every number
 
 
-def refuse_number(table: Table, row: Any, column: int, otherwise: str) -> Exception:
+def refuse_number(table: Table, row: Any, column: int, read: float, otherwise: str) -> Exception:
     text = table.value(f"select trim(c{column}::varchar) from rows limit 1 offset {row}") or ""
-    if re.fullmatch(SIGN + r"\d+([.,]\d+)+", text) and not table.options.decimal:
+    is_unread = math.isinf(read) and not table.options.decimal
+    if is_unread and re.fullmatch(SIGN + r"\d+([.,]\d+)+", text):
         otherwise = "it reads two ways. Name the decimal mark: --decimal . or --decimal ,"
     return table.refuse(row, column, otherwise)
