@@ -13,12 +13,15 @@ ONES, FACTOR = np.ones(5000, np.float32), 1
 def cache(monkeypatch, tmp_path):
     """Runs a new program, with an empty cache. Counts the compilations."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    programs._by_text.clear()
     compiler = programs._compile
     monkeypatch.setattr(
         programs, "_compile", lambda *given: run.compiled.append(1) or compiler(*given)
     )
 
     def run(last):
+        programs._program.cache_clear()
+        programs._by_text.clear()
         constant = np.append(ONES[1:], np.float32(last))
         return np.asarray(programs.Runner()(programs.Stage(lambda x: (x * constant)[-2:]), ONES))[1]
 
@@ -38,11 +41,14 @@ def test_programs_that_read_different_arguments_are_kept_apart(cache):
     assert [np.asarray(programs.Runner()(one, ONES, 2 * ONES))[0] for one in stages] == [-1, -2]
 
 
-def test_our_own_stage_loads_without_being_traced(cache, monkeypatch):
-    stage = programs.Stage(contrasts)
+@pytest.mark.parametrize("is_lifted", [False, True])
+def test_our_own_stage_loads_without_being_traced(cache, monkeypatch, is_lifted):
+    stage = programs.Stage(contrasts, is_lifted=is_lifted)
     first = np.asarray(programs.Runner()(stage, np.eye(3, dtype="f4")))
-    programs._program.cache_clear()
+    for memory in (programs._program, programs._constants, programs._lifted):
+        memory.cache_clear()
     monkeypatch.setattr(programs.Runner, "lower", None)
+    monkeypatch.setattr(programs, "lift", None)
     np.testing.assert_array_equal(programs.Runner()(stage, np.eye(3, dtype="f4")), first)
     assert len(cache.compiled) == 1
 
@@ -54,6 +60,32 @@ def test_recipes_of_one_program_share_it(cache):
             np.array([[1], [-1]]) / 2**0.5
         )
     assert (len(cache.compiled), len(cache.files())) == (1, 4)
+
+
+def test_a_lifted_stage_has_one_program_for_all_numbers_and_another_for_a_branch(
+    cache, monkeypatch
+):
+    monkeypatch.setattr(stored, "cache_folder", lambda _: None)
+    key = jax.random.key(0)
+    noise = jax.random.normal(key, (5000,))
+
+    def stage(number, x):
+        if number < 0:
+            return -x, 0.0
+        inner = jax.jit(lambda x: x[np.array([1, 0])] + number * (number > 5))
+        drawn = jax.random.normal(key, x.shape) - noise
+        return inner(np.sqrt(number) * x * np.arange(5000) + drawn + np.full(5000, number)), number
+
+    for number, expected, programs_so_far in (
+        (1.0, [2, 1], 1),
+        (4.0, [6, 4], 1),
+        (9.0, [21, 18], 2),
+        (-1.0, [-1, -1], 3),
+    ):
+        lifted = programs.Stage(stage, (number,), is_lifted=True)
+        values, echo = map(np.asarray, programs.Runner()(lifted, ONES))
+        assert values[:2] == pytest.approx(expected, abs=1e-5)
+        assert (echo, len(cache.compiled)) == (max(number, 0), programs_so_far)
 
 
 def scaled(values):

@@ -1,8 +1,10 @@
+import re
 from dataclasses import dataclass
 
 import jax
 import numpy as np
 import pytest
+import yaml
 
 from jaxdmon import Detector, InputError, simulate
 from jaxdmon.graphs import pad
@@ -111,6 +113,43 @@ def test_other_seeds_and_more_replications_compile_nothing():
     more = run(sweep={"seed": [0, 5]}, replications=7)
     assert _program.cache_info().misses == compiled
     np.testing.assert_array_equal(more.traces().monitored[:3], first.traces().monitored)
+
+
+@dataclass(frozen=True)
+class Louder(Scenario):
+    name = "louder"
+    factor: float = 2.0
+
+    def change(self, key, before, graph, snapshots):
+        return before._replace(noise=float(np.sqrt(self.factor)) * before.noise)
+
+
+@pytest.mark.parametrize(
+    ("settings", "others"),
+    [
+        ("", "graph.noise=2 graph.centre_variance=1 graph.theta_exponent=3 graph.theta_max=20"),
+        (
+            "graph.presence=[0.6,1] graph.persist=0.5 graph.bursts=0.1 graph.wander=0.1",
+            "graph.presence=[0.8,1] graph.persist=0.2 graph.bursts=0.3 graph.wander_correlation=0",
+        ),
+        (
+            "scenario=centre_shift scenario.start=2",
+            "scenario.step=3 scenario.start=3 scenario.ramp=2 scenario.duration=1",
+        ),
+        ("scenario=migration", "scenario.share=0.3"),
+        ("scenario=activity scenario.factor=1", "scenario.factor=1.005"),
+        ("scenario=louder", "scenario.factor=9"),
+    ],
+)
+def test_numbers_of_a_graph_or_a_scenario_compile_nothing(monkeypatch, settings, others):
+    def monitored(line):
+        given = {key: yaml.safe_load(value) for key, value in re.findall(r"(\S+)=(\S+)", line)}
+        return run(given, replications=1, plugins=[Louder]).traces().monitored
+
+    first = monitored(settings)
+    monkeypatch.setattr("jaxdmon.runtime.programs._compile", None)
+    for other in others.split():
+        assert np.abs(monitored(f"{settings} {other}") - first).max() > 1e-6
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,21 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxdmon.runtime import stored
+from jaxdmon.runtime.constants import Constants, Lifted, lift
 from jaxdmon.runtime.numbers import rejoined, separated
 
 # Accelerators multiply in 10 bits or fewer by default: an error as large as modularity's noise.
@@ -52,6 +55,7 @@ ONE_CORE: Options = (
 
 _compilers = ThreadPoolExecutor(4, "jaxdmon-compile")
 _lookup = threading.RLock()
+_by_text = WeakValueDictionary[tuple, jax.stages.Compiled]()  # those that `_program` still holds
 
 
 class Stage(NamedTuple):
@@ -60,6 +64,7 @@ class Stage(NamedTuple):
     function: Callable
     settings: tuple[Hashable, ...] = ()
     cpu_options: Options = FAST_TO_RUN
+    is_lifted: bool = False  # other numbers in its settings then need no other program
 
 
 @dataclass
@@ -128,6 +133,13 @@ class Runner:
     def __call__(self, stage: Stage, *arrays: Any) -> Any:
         """The stage's results, as `Pending` arrays."""
         batch = jax.tree.leaves(arrays)[0].shape[:1] if self.mesh else ()
+        if stage.is_lifted:
+            leaves, structure = jax.tree.flatten(arrays)
+            recipe = stage, structure, tuple((one.shape[len(batch) :], one.dtype) for one in leaves)
+            with _lookup:
+                constants = _constants(*recipe)
+            repeated = {kind: np.tile(one, (*batch, 1)) for kind, one in constants.items()}
+            return self(Stage(_with_constants, (recipe,), stage.cpu_options), repeated, *arrays)
         settings, numbers = separated(stage.settings, batch)
         stage = Stage(rejoined, (stage.function, settings), stage.cpu_options)
         leaves, structure = jax.tree.flatten(arrays := (numbers, *arrays))
@@ -154,11 +166,39 @@ class Runner:
             shards: dict[str, Any] = {"mesh": self.mesh, "in_specs": spec, "out_specs": spec}
             function = partial(jax.shard_map(jax.vmap(function), check_vma=False, **shards))
             placed["in_shardings"] = placed["out_shardings"] = NamedSharding(self.mesh, spec)
-        # A user's own program may have set these otherwise.
-        with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+        with _own_precision():
             # With all its arguments, a program's text tells which it reads, as the cache needs.
             traced = jax.jit(function, keep_unused=True, **placed).trace(*shapes)
             return traced.lower(lowering_platforms=platforms)
+
+
+@contextmanager
+def _own_precision() -> Iterator[None]:
+    """A user's own program may have set it otherwise."""
+    with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+        yield
+
+
+def _described(structure: Any, shapes: Any) -> Any:
+    return structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
+
+
+@lru_cache(maxsize=16)
+def _lifted(stage: Stage, structure: Any, shapes: tuple) -> Lifted:
+    with _own_precision():
+        return lift(partial(inline, stage), *_described(structure, shapes))
+
+
+@lru_cache(maxsize=256)
+def _constants(*recipe: Any) -> Constants:
+    file = stored.file_by_recipe(recipe, {}, jax.local_devices()[:1])
+    if (constants := stored.read(file)) is None:
+        stored.write(file, constants := _lifted(*recipe).constants)
+    return constants
+
+
+def _with_constants(recipe: tuple, *arrays: Any) -> Any:
+    return _lifted(*recipe).function(*arrays)
 
 
 def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages.Compiled:
@@ -177,8 +217,7 @@ def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages
 
 @lru_cache(maxsize=256)
 def _program(runner: Runner, stage: Stage, structure: Any, shapes: tuple) -> tuple[Future, Any]:
-    arguments = structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
-    lower = cache(lambda: runner.lower(stage, *arguments))
+    lower = cache(lambda: runner.lower(stage, *_described(structure, shapes)))
     options = runner.options(stage)
     devices = [*runner.mesh.devices.flat] if runner.mesh else jax.local_devices()[:1]
     by_recipe = stored.file_by_recipe((runner, stage, structure, shapes), options, devices)
@@ -188,11 +227,14 @@ def _program(runner: Runner, stage: Stage, structure: Any, shapes: tuple) -> tup
         """Recipes that differ in what the stage does not read share a program, by its text."""
         if program := stored.loaded(known, form, devices):
             return program
-        file = stored.file_by_text(lower(), options, devices)
-        if not (program := stored.loaded(file, form, devices)):
+        text = stored.text_of(lower())
+        file = stored.file_by_text(text, options, devices)
+        same = text, runner, *form[:2], *options.items()
+        if not (program := _by_text.get(same) or stored.loaded(file, form, devices)):
             stored.write(file, program := _compile(lower(), options))
+        if text:
+            _by_text[same] = program
         stored.write(by_recipe, (file, form))
         return program
 
-    outputs = form.results.unflatten(jax.ShapeDtypeStruct(*shape) for shape in form.shapes)
-    return _compilers.submit(load_or_compile), outputs
+    return _compilers.submit(load_or_compile), _described(form.results, form.shapes)

@@ -77,7 +77,8 @@ def file_by_recipe(recipe: Any, options: dict[str, Any], devices: list) -> Path 
     return None
 
 
-def file_by_text(lowered: Lowered, options: dict[str, Any], devices: list) -> Path | None:
+def text_of(lowered: Lowered) -> str | None:
+    """A digest of all that the program does."""
     if "callback" in (text := lowered.as_text()):  # its address in Python holds for one process
         return None
     leaves = jax.tree.leaves((lowered.args_info, lowered.out_info))
@@ -87,7 +88,11 @@ def file_by_text(lowered: Lowered, options: dict[str, Any], devices: list) -> Pa
         if jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key):
             constant = jax.random.key_data(constant)
         parts.append(np.asarray(constant).tobytes())
-    return _file(parts, options, devices)
+    return _digest(parts)
+
+
+def file_by_text(text: str | None, options: dict[str, Any], devices: list) -> Path | None:
+    return _file([text.encode()], options, devices) if text else None
 
 
 class Form(NamedTuple):
@@ -134,7 +139,7 @@ def _trim(folder: Path) -> None:
             file.unlink()
 
 
-def write(file: Path | None, entry: Compiled | tuple[Path | None, Form]) -> None:
+def write(file: Path | None, entry: Any) -> None:
     with suppress(OSError, *_UNSTORABLE):
         if file:
             content = serialize(entry)[0] if isinstance(entry, Compiled) else entry

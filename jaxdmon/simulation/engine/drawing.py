@@ -63,7 +63,7 @@ def _capacity(phase: Phase, levels: streams.Levels | None) -> Any:
 
 def prepare(design: Design, seed: int, numbers: Any, run: Runner) -> tuple[Any, list[Planned]]:
     def quickly(function: Any, settings: tuple, *arrays: Any) -> Any:
-        return run(Stage(function, settings, FAST_TO_COMPILE), *arrays)
+        return run(Stage(function, settings, FAST_TO_COMPILE, is_lifted=bool(settings)), *arrays)
 
     key, made = quickly(populate, (design,), np.full_like(numbers, seed), numbers)
 

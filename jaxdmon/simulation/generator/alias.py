@@ -34,6 +34,7 @@ def scale_word(word: Array, size: Array) -> Array:
     return word_high * size_high + (first >> 16) + (second >> 16)
 
 
+@jax.jit(static_argnames="count")
 def steady_sums(values: Array, labels: Array, count: int) -> Array:
     """By label, of values that are at least 0, and the same in whatever order a device adds.
 
@@ -61,6 +62,7 @@ def _masses(labels: Array, theta: Array, size: Array, full: int) -> Array:
     return masses + takes * (each[labels] + (rank < rest[labels]))
 
 
+@jax.jit(static_argnames="communities")
 def alias_table(labels: Array, theta: Array, communities: int) -> AliasTable:
     """Heavy nodes fill the light ones' slots in order, so running totals tell who fills which.
 

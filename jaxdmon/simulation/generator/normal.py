@@ -29,5 +29,5 @@ def normal(key: Array, shape: tuple[int, ...]) -> Array:
 
 def autoregressive(noise: Array, memory: float) -> Array:
     """An AR(1) series of variance 1 from standard normals, of which the first only starts it."""
-    fresh = (1 - memory**2) ** 0.5
-    return lax.scan(lambda old, new: (memory * old + fresh * new,) * 2, noise[0], noise[1:])[1]
+    kept, fresh = jnp.array([memory, (1 - memory**2) ** 0.5])  # outside the loop, to be lifted
+    return lax.scan(lambda old, new: (kept * old + fresh * new,) * 2, noise[0], noise[1:])[1]

@@ -217,8 +217,8 @@ class NewCommunity(_Regrouping, conf="scenario/new_community"):
     def _from_within(self, key: Array, before: Population, graph: Network) -> Population:
         """Nodes of every community form it. A label for each of those keeps their centres."""
         k, (within, between) = graph.communities, _typical_rates(graph)
-        founders = jax.random.permutation(key, graph.nodes)[: round(self.growth * graph.nodes)]
+        is_founder = np.arange(graph.nodes) < round(self.growth * graph.nodes)
+        labels = before.labels.at[jax.random.permutation(key, graph.nodes)].add(k * is_founder)
         across = jnp.full((k, k), between / k)
         rates = jnp.block([[before.rates, across], [across, jnp.full((k, k), within / k**2)]])
-        labels, centres = before.labels.at[founders].add(k), jnp.tile(before.centres, (2, 1))
-        return before._replace(labels=labels, rates=rates, centres=centres)
+        return before._replace(labels=labels, rates=rates, centres=jnp.tile(before.centres, (2, 1)))

@@ -71,9 +71,9 @@ class Migration(Scenario, conf="scenario/migration"):
 
     def change(self, key: Array, before: Population, graph: Network, snapshots: int) -> Population:
         first = int(graph.community_sizes[0])
-        movers = first + jax.random.permutation(key, graph.nodes - first)
-        labels = before.labels.at[movers[: round(self.share * graph.nodes)]].set(0)
-        return before._replace(labels=labels)
+        others = first + jax.random.permutation(key, graph.nodes - first)
+        stays = np.arange(len(others)) >= round(self.share * graph.nodes)
+        return before._replace(labels=before.labels.at[others].multiply(stays.astype(np.int32)))
 
 
 class CentreShift(Scenario, conf="scenario/centre_shift"):
